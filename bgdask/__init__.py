@@ -1,0 +1,21 @@
+"""Find everything that moved in an archive of fixed-camera footage."""
+
+from importlib import import_module
+from typing import Any
+
+# Each name is imported on first use, so that the command line starts at once.
+_HOMES = {
+    "BgdaskError": "bgdask.errors",
+    "UsageError": "bgdask.errors",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'bgdask' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,6 @@
+"""`python -m bgdask`."""
+
+from bgdask.cli.main import main
+
+if __name__ == "__main__":
+    main()

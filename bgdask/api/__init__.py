@@ -1,0 +1,1 @@
+"""The jobs, as Python functions."""

@@ -1,0 +1,34 @@
+"""The `bgdask` command. Its commands import the heavy libraries only when they are called."""
+
+import sys
+
+import click
+
+from bgdask.errors import BgdaskError
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="bgdask")
+def cli() -> None:
+    """Find everything that moved in fixed-camera footage."""
+
+
+def main() -> None:
+    try:
+        sys.exit(cli(prog_name="bgdask", standalone_mode=False))
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except click.ClickException as error:
+        _fail(error.format_message(), error.exit_code)
+    except click.Abort:
+        _fail("interrupted; the same command carries on", 1)
+    except BgdaskError as error:
+        _fail(str(error), error.exit_status)
+    except OSError as error:
+        _fail(str(error), 1)
+
+
+def _fail(message: str, status: int) -> None:
+    click.echo(f"bgdask: {message}", err=True)
+    sys.exit(status)

@@ -1,0 +1,1 @@
+"""A rendered street, and the demonstration that runs on it."""

@@ -1,0 +1,16 @@
+"""Errors whose message is meant for the user, with the exit status of each."""
+
+EXIT_DAMAGED = 3
+"""The job finished, but some input was damaged or unreadable."""
+
+
+class BgdaskError(Exception):
+    """A failure that one line explains."""
+
+    exit_status = 1
+
+
+class UsageError(BgdaskError, ValueError):
+    """A wrong call: a bad option, a missing path, a conflict with the store."""
+
+    exit_status = 2

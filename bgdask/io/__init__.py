@@ -1,0 +1,1 @@
+"""Recordings, labelled sets and the store."""

@@ -1,0 +1,1 @@
+"""The background model, the classifier and its training."""

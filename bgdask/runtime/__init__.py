@@ -1,0 +1,1 @@
+"""Clusters, scheduling and progress: the only package that knows Dask."""

@@ -1,0 +1,23 @@
+"""The tile tasks of a span, run by Dask on the threads of the node that holds its frames."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any
+
+import dask.threaded
+
+
+@cache
+def _pool(threads: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(threads, thread_name_prefix="bgdask-tile")
+
+
+def on_threads(threads: int) -> Callable[[Sequence[Callable[[], Any]]], list[Any]]:
+    """A runner of tasks. All spans in a process share its threads, so one span can use them all."""
+
+    def parallel(tasks: Sequence[Callable[[], Any]]) -> list[Any]:
+        graph = {("tile", number): (task,) for number, task in enumerate(tasks)}
+        return list(dask.threaded.get(graph, list(graph), pool=_pool(threads)))
+
+    return parallel

@@ -1,0 +1,59 @@
+"""Every setting, declared once for the command line, job files and Python."""
+
+from difflib import get_close_matches
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from bgdask.errors import UsageError
+
+
+class Options(BaseModel):
+    """A frozen, validated group of options."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def of(cls, **given: Any) -> Self:
+        """Validate `given`, in which None stands for the default."""
+        try:
+            return cls(**{name: value for name, value in given.items() if value is not None})
+        except ValidationError as error:
+            fault = error.errors()[0]
+            name = str(fault["loc"][0]) if fault["loc"] else "options"
+            if fault["type"] == "extra_forbidden":
+                near = get_close_matches(name, cls.model_fields, n=1)
+                hint = f"; did you mean {near[0]!r}?" if near else ""
+                raise UsageError(f"unknown option {name!r}{hint}") from None
+            raise UsageError(f"{name} = {fault['input']!r}: {fault['msg']}") from None
+
+
+class Method(Options):
+    """What decides whether a pixel is foreground."""
+
+    fps: float = Field(
+        25, ge=0.001, le=1000, description="Frames a second, for footage that states no rate."
+    )
+    sensitivity: float = Field(
+        0.5, gt=0, lt=1, description="Between 0 and 1: higher finds more, and more that is false."
+    )
+    absorb: float = Field(
+        120, ge=1, le=3600, description="Seconds after which a still object joins the background."
+    )
+
+
+class Settings(Method):
+    """What decides the contents of a store. The store records it."""
+
+    keep_frames: bool = Field(False, description="Keep the decoded frames in the store.")
+
+
+class Compute(Options):
+    """Where and how the work is done. No result depends on it."""
+
+    workers: int | None = Field(
+        None, ge=1, description="Cores to use on this machine (default: all that it may use)."
+    )
+    tile: int | None = Field(
+        None, ge=1, description="Side of a tile in pixels (default: chosen from the frame size)."
+    )

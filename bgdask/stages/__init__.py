@@ -1,0 +1,1 @@
+"""One plain function for each stage and unit of work. Nothing here knows Dask."""

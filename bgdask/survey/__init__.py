@@ -1,0 +1,1 @@
+"""Road survey: a cascade that learns lane markings and pavement defects."""
