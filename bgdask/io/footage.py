@@ -1,7 +1,7 @@
 """What the stages see of a camera: frames by row, wherever they come from."""
 
 from collections.abc import Iterator
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import av
 import numpy as np
@@ -36,12 +36,9 @@ class Frame(NamedTuple):
         full_range = picture.color_range == av.video.reformatter.ColorRange.JPEG
         if picture.format.name != "yuv420p" or full_range:
             picture = picture.reformat(format="yuv420p", dst_color_range="MPEG", threads=1)
-        return cls(
-            *(
-                np.frombuffer(p, np.uint8).reshape(p.height, -1)[:, : p.width]
-                for p in picture.planes
-            )
-        )
+        planes: tuple[Any, ...] = picture.planes
+        rows = [np.frombuffer(plane, np.uint8).reshape(plane.height, -1) for plane in planes]
+        return cls(*(row[:, : plane.width] for row, plane in zip(rows, planes, strict=True)))
 
     @classmethod
     def from_rgb(cls, rgb: NDArray[np.uint8]) -> "Frame":

@@ -31,12 +31,13 @@ def _cache_folder(package: Path) -> str:
 
 def kernel(function: F) -> F:
     """Compile `function` on first use, without the GIL, and keep the result on this node."""
-    before = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = _cache_folder(Path(inspect.getfile(function)).parent)
+    config: Any = numba.config
+    before = config.CACHE_DIR
+    config.CACHE_DIR = _cache_folder(Path(inspect.getfile(function)).parent)
     try:
         return numba.njit(cache=True, **_OPTIONS)(function)
     finally:
-        numba.config.CACHE_DIR = before
+        config.CACHE_DIR = before
 
 
 def inline(function: F) -> F:
