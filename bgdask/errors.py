@@ -14,3 +14,7 @@ class UsageError(BgdaskError, ValueError):
     """A wrong call: a bad option, a missing path, a conflict with the store."""
 
     exit_status = 2
+
+
+class StorageError(BgdaskError):
+    """An object store refused us or stayed away. It says nothing about the file itself."""
