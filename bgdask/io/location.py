@@ -79,6 +79,15 @@ class Location(ABC):
     @abstractmethod
     def read_bytes(self) -> bytes: ...
 
+    def read_range(self, start: int, stop: int) -> bytes:
+        with self.open() as file:
+            file.seek(start)
+            return file.read(stop - start)
+
+    @abstractmethod
+    def move_to(self, target: Self) -> None:
+        """Put this file in the place of `target`, which is never seen half written."""
+
     @abstractmethod
     def write_bytes(self, data: bytes, *, exclusive: bool = False) -> None:
         """Write all of `data` or nothing. If `exclusive`, an old file raises FileExistsError."""
@@ -155,6 +164,10 @@ class Local(Location):
             (os.link if exclusive else os.replace)(partial, self.url)
         finally:
             partial.unlink(missing_ok=True)
+
+    def move_to(self, target: Self) -> None:
+        target.path.parent.mkdir(parents=True, exist_ok=True)
+        self.path.replace(target.path)
 
     def delete(self) -> None:
         self.path.unlink(missing_ok=True)

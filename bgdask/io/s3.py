@@ -77,12 +77,14 @@ class S3(Location):
         with self._request() as client:
             return bytes(client.get(self.key).bytes())
 
-    def read_range(self, start: int, stop: int) -> tuple[bytes, int]:
-        """Some bytes, and the size of the whole object."""
+    def read_range(self, start: int, stop: int) -> bytes:
         with self._request() as client:
-            answer = client.get(self.key, options={"range": (start, stop)})
-            size = answer.meta["size"]
-            return bytes(answer.bytes()), size
+            return bytes(client.get_range(self.key, start=start, end=stop))
+
+    def move_to(self, target: Self) -> None:
+        with self._request() as client:
+            client.copy(self.key, target.key)
+        self.delete()
 
     def write_bytes(self, data: bytes, *, exclusive: bool = False) -> None:
         with self._request() as client:
@@ -151,7 +153,7 @@ class _Reader(io.RawIOBase):
     def _fetch(self, stop: int) -> None:
         follows = self._position == self._start + len(self._block)
         ahead = min(max(2 * len(self._block) * follows, FIRST_READ), LARGEST_READ)
-        self._block, _ = self._file.read_range(self._position, max(stop, self._position + ahead))
+        self._block = self._file.read_range(self._position, max(stop, self._position + ahead))
         self._start = self._position
 
 

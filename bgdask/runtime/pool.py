@@ -162,19 +162,29 @@ def connect(compute: Compute, preload: tuple[str, ...] = ()) -> Iterator[Pool]:
 
     This returns at once. Local workers import the modules `preload` while the caller goes on.
     """
-    if pool := _current.get():
-        yield pool
-        return
     with ExitStack() as cleanup:
-        if client := _callers_client():
-            pool = Pool(lambda: client, 0, lambda: None)
-        else:
-            cores = compute.workers or child.usable_cores()
-            workers = local.Workers(cores, preload)
-            cleanup.callback(workers.close)
-            pool = Pool(lambda: local.start_scheduler(workers, cleanup), cores, workers.check)
-        cleanup.callback(_current.reset, _current.set(pool))
-        yield pool
+        pool = _current.get() or open_pool(compute, preload, cleanup)
+        with using(pool):
+            yield pool
+
+
+@contextmanager
+def using(pool: Pool) -> Iterator[None]:
+    """Make every `connect` in the block give `pool`."""
+    token = _current.set(pool)
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
+def open_pool(compute: Compute, preload: tuple[str, ...], cleanup: ExitStack) -> Pool:
+    if client := _callers_client():
+        return Pool(lambda: client, 0, lambda: None)
+    cores = compute.workers or child.usable_cores()
+    workers = local.Workers(cores, preload)
+    cleanup.callback(workers.close)
+    return Pool(lambda: local.start_scheduler(workers, cleanup), cores, workers.check)
 
 
 def _callers_client() -> "Client | None":
