@@ -4,7 +4,7 @@ import os
 import shutil
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -89,8 +89,21 @@ class Location(ABC):
         """Put this file in the place of `target`, which is never seen half written."""
 
     @abstractmethod
-    def write_bytes(self, data: bytes, *, exclusive: bool = False) -> None:
-        """Write all of `data` or nothing. If `exclusive`, an old file raises FileExistsError."""
+    def read_ranges(self, ranges: Sequence[tuple[int, int]]) -> list[bytes]:
+        """The bytes from each start to its stop."""
+
+    @abstractmethod
+    def write_bytes(
+        self, data: bytes, *, exclusive: bool = False, scratch: "Location | None" = None
+    ) -> None:
+        """Write all of `data` or nothing. If `exclusive`, an old file raises FileExistsError.
+
+        A kill may leave a partial file behind: in `scratch`, if that is given.
+        """
+
+    @abstractmethod
+    def move_to(self, target: "Location") -> None:
+        """Replace `target`, which is on the same disk or in the same bucket, with this file."""
 
     @abstractmethod
     def delete(self) -> None:
@@ -156,9 +169,15 @@ class Local(Location):
     def read_bytes(self) -> bytes:
         return self.path.read_bytes()
 
-    def write_bytes(self, data: bytes, *, exclusive: bool = False) -> None:
+    def read_ranges(self, ranges: Sequence[tuple[int, int]]) -> list[bytes]:
+        with self.path.open("rb", buffering=0) as file:
+            return [file.read(stop - file.seek(start)) for start, stop in ranges]
+
+    def write_bytes(
+        self, data: bytes, *, exclusive: bool = False, scratch: Location | None = None
+    ) -> None:
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        partial = self.path.with_name(f"{self.name}.{uuid.uuid4().hex}.partial")
+        partial = Path((scratch or self.parent).url, f"{self.name}.{uuid.uuid4().hex}.partial")
         try:
             partial.write_bytes(data)
             (os.link if exclusive else os.replace)(partial, self.url)
@@ -168,6 +187,10 @@ class Local(Location):
     def move_to(self, target: Self) -> None:
         target.path.parent.mkdir(parents=True, exist_ok=True)
         self.path.replace(target.path)
+
+    def move_to(self, target: Location) -> None:
+        Path(target.url).parent.mkdir(parents=True, exist_ok=True)
+        self.path.replace(target.url)
 
     def delete(self) -> None:
         self.path.unlink(missing_ok=True)

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from functools import cache
@@ -86,9 +86,20 @@ class S3(Location):
             client.copy(self.key, target.key)
         self.delete()
 
-    def write_bytes(self, data: bytes, *, exclusive: bool = False) -> None:
+    def read_ranges(self, ranges: Sequence[tuple[int, int]]) -> list[bytes]:
+        starts, stops = zip(*ranges, strict=True)
+        with self._request() as client:
+            return list(map(bytes, client.get_ranges(self.key, starts=starts, ends=stops)))
+
+    def write_bytes(
+        self, data: bytes, *, exclusive: bool = False, scratch: Location | None = None
+    ) -> None:
         with self._request() as client:
             client.put(self.key, data, mode="create" if exclusive else "overwrite")
+
+    def move_to(self, target: Location) -> None:
+        with self._request() as client:
+            client.rename(self.key, S3(target.url).key)
 
     def delete(self) -> None:
         with suppress(FileNotFoundError), self._request() as client:
