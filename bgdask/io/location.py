@@ -102,10 +102,6 @@ class Location(ABC):
         """
 
     @abstractmethod
-    def move_to(self, target: "Location") -> None:
-        """Replace `target`, which is on the same disk or in the same bucket, with this file."""
-
-    @abstractmethod
     def delete(self) -> None:
         """Remove this file, if it is there."""
 
@@ -187,10 +183,6 @@ class Local(Location):
     def move_to(self, target: Self) -> None:
         target.path.parent.mkdir(parents=True, exist_ok=True)
         self.path.replace(target.path)
-
-    def move_to(self, target: Location) -> None:
-        Path(target.url).parent.mkdir(parents=True, exist_ok=True)
-        self.path.replace(target.url)
 
     def delete(self) -> None:
         self.path.unlink(missing_ok=True)

@@ -97,10 +97,6 @@ class S3(Location):
         with self._request() as client:
             client.put(self.key, data, mode="create" if exclusive else "overwrite")
 
-    def move_to(self, target: Location) -> None:
-        with self._request() as client:
-            client.rename(self.key, S3(target.url).key)
-
     def delete(self) -> None:
         with suppress(FileNotFoundError), self._request() as client:
             client.delete(self.key)
