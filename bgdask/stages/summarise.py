@@ -19,8 +19,9 @@ _LEAST_PIXELS, _LEAST_SHARE = 6, 1e-5
 _WHEN = [("first", "i4"), ("last", "i4"), ("start", "f4"), ("end", "f4")]
 STEP = np.dtype([("object", "i4"), *_WHEN, ("box", "i2", 4), ("outline", "u8")])
 """Where an object was during a quarter of a second. `outline` is an 8x8 bitmap of the box."""
-OBJECT = np.dtype([*_WHEN, ("seen", "i4"), ("area", "i4"), ("size", "i2", 2), ("travel", "i2", 2)])
-"""`seen` counts frames. `area` and `size` (x, y) are means, and `travel` (x, y) is in pixels."""
+_LOOKS = [("area", "i4"), ("size", "i2", 2), ("entry", "i2", 4), ("exit", "i2", 4)]
+OBJECT = np.dtype([*_WHEN, *_LOOKS, ("seen", "i4"), ("travel", "i2", 2)])
+"""Its mean area and size (x, y), first and last box, count of frames, and travel (x, y)."""
 
 
 class BlobFinder:
@@ -90,6 +91,7 @@ class Summariser:
         starts, stops = _groups(seen[:, k.OBJECT])
         table = self._table(OBJECT, seen, starts, stops)
         low, high = seen[:, [k.X0, k.Y0]], seen[:, [k.X1, k.Y1]]
+        table["entry"], table["exit"] = seen[starts, : k.AREA], seen[stops - 1, : k.AREA]
         table["seen"] = frames = stops - starts
         table["area"] = np.rint(np.add.reduceat(seen[:, k.AREA], starts) / frames)
         table["size"] = np.rint(np.add.reduceat(high - low, starts) / frames[:, None])
