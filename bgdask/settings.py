@@ -19,12 +19,14 @@ class Options(BaseModel):
         try:
             return cls(**{name: value for name, value in given.items() if value is not None})
         except ValidationError as error:
-            fault = error.errors()[0]
+            fault = min(error.errors(), key=lambda fault: fault["type"] == "missing")
             name = str(fault["loc"][0]) if fault["loc"] else "options"
             if fault["type"] == "extra_forbidden":
                 near = get_close_matches(name, cls.model_fields, n=1)
                 hint = f"; did you mean {near[0]!r}?" if near else ""
                 raise UsageError(f"unknown option {name!r}{hint}") from None
+            if fault["type"] == "missing":
+                raise UsageError(f"{name} is missing") from None
             raise UsageError(f"{name} = {fault['input']!r}: {fault['msg']}") from None
 
 
@@ -56,4 +58,10 @@ class Compute(Options):
     )
     tile: int | None = Field(
         None, ge=1, description="Side of a tile in pixels (default: chosen from the frame size)."
+    )
+    cluster: str | None = Field(
+        None, title="PROFILE.toml", description="Run on the cluster that this profile describes."
+    )
+    scheduler: str | None = Field(
+        None, title="ADDRESS", description="Run on this Dask scheduler's workers."
     )

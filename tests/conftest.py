@@ -1,5 +1,5 @@
 import os
-from contextlib import ExitStack
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -25,8 +25,8 @@ def data():
 @pytest.fixture(scope="session")
 def shared_pool():
     """One local cluster for the whole session. Fixtures of wider scope enter `using(it)`."""
-    with ExitStack() as cleanup:
-        yield open_pool(Compute(workers=2), (), cleanup)
+    with closing(open_pool(Compute(workers=2))) as pool:
+        yield pool
 
 
 @pytest.fixture

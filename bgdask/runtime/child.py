@@ -1,5 +1,6 @@
 """Child processes that die with their parent and never import the caller's script."""
 
+import ctypes
 import os
 import pickle
 import queue
@@ -8,18 +9,14 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from importlib import import_module
 from typing import Any
 
-ENVIRONMENT = {
-    # Dask does the threading.
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    "MKL_NUM_THREADS": "1",
-    # Frames come and go by the megabyte: glibc is to reuse that memory, not fault it in again.
-    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
-    "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
-}
+THREADS_A_PROCESS = 4
+"""Kernels and decoders release the GIL, but the Python between them does not."""
+ENVIRONMENT = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+"""Dask does the threading."""
 
 # Ctrl-C reaches the whole process group, and is the parent's to handle.
 _BOOT = """
@@ -31,7 +28,6 @@ serve(*sys.argv[1:3])
 """
 
 Process = subprocess.Popen[bytes]
-Target = Callable[[Callable[[], Any]], None]
 
 
 def usable_cores() -> int:
@@ -41,17 +37,45 @@ def usable_cores() -> int:
     return CPU_COUNT
 
 
-def start(target: Target, **options: Any) -> Process:
+def share_threads(cores: int) -> list[int]:
+    """The threads of each worker process."""
+    count = -(-cores // THREADS_A_PROCESS)
+    return [len(range(number, cores, count)) for number in range(count)]
+
+
+@cache
+def reuse_freed_memory() -> None:
+    """Frames come and go by the megabyte: have glibc keep that memory, not fault it in again.
+
+    This also undoes the trim threshold that Dask's nanny sets.
+    """
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        trim_threshold, top_pad, mmap_threshold = -1, -2, -3
+        mallopt(trim_threshold, 256 << 20)
+        mallopt(top_pad, 64 << 20)
+        mallopt(mmap_threshold, 32 << 20)
+
+
+def start(target: Callable[[Callable[[], Any]], None], stdout: int | None = None) -> Process:
     """Run `target(receive)` in a new interpreter. `receive()` returns what `send` sends."""
     command = [sys.executable, "-P", "-c", _BOOT, target.__module__, target.__name__, *sys.path]
-    return subprocess.Popen(command, stdin=subprocess.PIPE, env=os.environ | ENVIRONMENT, **options)
+    environment = os.environ | ENVIRONMENT
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=stdout, env=environment)
 
 
 def send(process: Process, message: Any) -> None:
     assert process.stdin
-    with suppress(BrokenPipeError):
+    with suppress(OSError, ValueError):  # It has died, and whoever waits for it will find out.
         pickle.dump(message, process.stdin)
         process.stdin.flush()
+
+
+def stop(process: Process) -> None:
+    process.kill()
+    process.wait()
+    for pipe in filter(None, (process.stdin, process.stdout)):
+        with suppress(OSError):
+            pipe.close()
 
 
 def serve(module: str, name: str) -> None:

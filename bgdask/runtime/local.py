@@ -6,135 +6,136 @@ The workers are started first, and import their libraries while the driver impor
 import asyncio
 import gc
 import logging
+import os
 import threading
+import traceback
 from collections.abc import Callable
-from contextlib import ExitStack
-from importlib import import_module
+from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bgdask.errors import BgdaskError
 from bgdask.runtime import child
+from bgdask.runtime.cluster import CONFIG, Cluster, offer_dashboard
 
 if TYPE_CHECKING:
     from distributed import Client
 
-THREADS_A_PROCESS = 4
-"""Kernels and decoders release the GIL, but the Python between them does not."""
-
-CONFIG = {
-    # The pool tries a lost task again, in a way that shows which task was to blame.
-    "distributed.scheduler.allowed-failures": 0,
-    "distributed.scheduler.worker-ttl": None,
-    "distributed.scheduler.active-memory-manager.start": False,
-    "distributed.worker.profile.enabled": False,
-    "distributed.admin.tick.interval": "500ms",
-    "distributed.admin.tick.limit": "1h",
-    "distributed.admin.large-graph-warning-threshold": "1GB",
-}
+# The driver sees a worker's process end, so a silent one is busy or suspended, never dead.
+LOCAL_CONFIG = CONFIG | {"distributed.scheduler.worker-ttl": None}
+LOOPBACK: dict[str, Any] = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+MOST_SPARE_THREADS = 8
+"""Threads beyond the machine's cores only cost memory, so a larger request is cut to this."""
+MOST_FAILED_STARTS = 3
 
 
-class Workers:
-    """Worker processes, each replaced when it dies."""
+class LocalCluster(Cluster):
+    """A scheduler in this process, and worker processes that are replaced when they die."""
 
-    def __init__(self, cores: int, preload: tuple[str, ...]) -> None:
-        count = -(-cores // THREADS_A_PROCESS)
-        self.threads = [len(range(number, cores, count)) for number in range(count)]
+    def __init__(self, cores: int | None, preload: tuple[str, ...]) -> None:
+        super().__init__()
         self._preload = preload
         self._lock = threading.Lock()
-        self._closed = False
-        self._failed: int | None = None
-        self._processes = [self._start() for _ in self.threads]
+        self._closed = self._failed = False
+        self._joined: set[int] = set()
+        self._processes = [self._spawn()]
+        self.cleanup.callback(self._kill_workers)
+        usable = child.usable_cores()
+        self._shares = child.share_threads(min(cores or usable, max(usable, MOST_SPARE_THREADS)))
+        self._processes += [self._spawn() for _ in self._shares[1:]]
 
-    def _start(self) -> child.Process:
+    @property
+    def cores(self) -> int:
+        return sum(self._shares)
+
+    def check(self) -> None:
+        if self._failed:
+            raise BgdaskError("the workers cannot start; is the machine short of memory?")
+
+    def _spawn(self) -> child.Process:
         process = child.start(serve)
         child.send(process, self._preload)
         return process
 
-    def join(self, address: str) -> None:
-        for number in range(len(self.threads)):
-            threading.Thread(target=self._supervise, args=(number, address), daemon=True).start()
+    def _start(self) -> "Client":
+        from distributed import Client, SpecCluster
+
+        self._configure(LOCAL_CONFIG)
+        cluster = SpecCluster(scheduler=self._scheduler_spec())
+        self.cleanup.callback(_purge_scratch, Path(cluster.scheduler.local_directory).parent)
+        self.cleanup.callback(cluster.close)
+        for number in range(len(self._shares)):
+            arguments = number, cluster.scheduler_address
+            threading.Thread(target=self._supervise, args=arguments, daemon=True).start()
+        client = Client(cluster, set_as_default=False)
+        self.cleanup.callback(client.close)
+        self.cleanup.callback(self._kill_workers)
+        offer_dashboard(cluster.scheduler)
+        return client
+
+    def _scheduler_spec(self) -> dict[str, Any]:
+        from distributed import Scheduler, SchedulerPlugin
+
+        joined = self._joined
+
+        class Register(SchedulerPlugin):
+            def add_worker(self, scheduler: Scheduler, worker: str) -> None:
+                joined.add(int(str(scheduler.workers[worker].name)))
+
+        options = {**LOOPBACK, "port": 0, "dashboard": False, "plugins": [Register()]}
+        return {"cls": Scheduler, "options": options}
 
     def _supervise(self, number: int, address: str) -> None:
+        failed_starts = 0
         while True:
-            with self._processes[number] as process:
-                child.send(process, (address, self.threads[number]))
-                status = process.wait()
+            process = self._processes[number]
+            child.send(process, (address, self._shares[number]))
+            process.wait()
+            child.stop(process)
+            failed_starts = 0 if process.pid in self._joined else failed_starts + 1
             with self._lock:
-                if status == CANNOT_START:
-                    self._failed = status
+                self._failed |= failed_starts == MOST_FAILED_STARTS
                 if self._closed or self._failed:
                     return
-                self._processes[number] = self._start()
+                self._processes[number] = self._spawn()
 
-    def check(self) -> None:
-        if self._failed:
-            raise BgdaskError("a worker could not start; its own message is above")
-
-    def close(self) -> None:
-        """Kill them: a worker holds nothing that is worth waiting for."""
+    def _kill_workers(self) -> None:
+        """A worker holds nothing that is worth waiting for."""
         with self._lock:
             self._closed = True
         for process in self._processes:
             process.kill()
         for process in self._processes:
-            process.wait()
-            assert process.stdin
-            process.stdin.close()
+            child.stop(process)
 
 
-CANNOT_START = 87
+def _purge_scratch(folder: Path) -> None:
+    """Dask clears the scratch of dead workers whenever it makes a new folder beside theirs."""
+    from distributed.diskutils import WorkSpace
 
-
-def start_scheduler(workers: Workers, cleanup: ExitStack) -> "Client":
-    import dask
-    from distributed import Client, LocalCluster
-
-    cleanup.enter_context(dask.config.set(CONFIG))
-    cluster = LocalCluster(
-        n_workers=0,
-        host="127.0.0.1",
-        protocol="tcp://",
-        dashboard_address="127.0.0.1:0",
-        scheduler_kwargs={"dashboard": False},
-        silence_logs=logging.CRITICAL,
-    )
-    cleanup.callback(cluster.close)
-    workers.join(cluster.scheduler_address)
-    client = Client(cluster, set_as_default=False)
-    cleanup.callback(client.close)
-    cleanup.callback(workers.close)
-    return client
+    with suppress(OSError):
+        WorkSpace(str(folder)).new_work_dir(prefix="purge-").release()
 
 
 def serve(receive: Callable[[], Any]) -> None:
     """The worker process."""
-    import os
-    import traceback
-
-    try:
-        gc.disable()
-        import dask
-
-        dask.config.set(CONFIG)
-        for module in ("distributed", *receive()):
-            import_module(module)
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)
-        gc.freeze()
-        gc.enable()
-        asyncio.run(_work(*receive()))
-    except Exception:
-        traceback.print_exc()
-        os._exit(CANNOT_START)
-
-
-async def _work(address: str, threads: int) -> None:
+    gc.disable()
+    import dask
     from distributed import Worker
 
-    worker = await Worker(
-        address,
-        nthreads=threads,
-        host="127.0.0.1",
-        dashboard_address="127.0.0.1:0",
-        memory_limit=0,
-    )
-    await worker.finished()
+    async def work(address: str, threads: int) -> None:
+        worker = await Worker(
+            address, nthreads=threads, name=str(os.getpid()), memory_limit=0, **LOOPBACK
+        )
+        await worker.finished()
+
+    dask.config.set(LOCAL_CONFIG)
+    logging.getLogger("distributed").setLevel(logging.CRITICAL + 1)
+    try:
+        for module in receive():
+            __import__(module)
+        gc.freeze()
+        gc.enable()
+        asyncio.run(work(*receive()))
+    except Exception:
+        traceback.print_exc()

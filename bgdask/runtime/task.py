@@ -2,23 +2,29 @@
 
 import os
 import pickle
+import platform
 import signal
 import subprocess
-import sys
 import threading
 import traceback
+import uuid
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, NamedTuple
 
 import cloudpickle
 
 from bgdask.runtime import child
+from bgdask.runtime.compiling import compile_once, on_compiling
 
 TICK_SECONDS = 0.5
 HUNG = 86
 """The exit status of a process that ended itself because a task made no progress."""
+THIS_PROCESS = uuid.uuid4().hex
+
+Report = Callable[[float | str], None]
+"""Tells the driver how much of the task is done, or gives it a line for the user."""
 
 
 @dataclass(frozen=True)
@@ -37,15 +43,22 @@ class Failed:
 
 @dataclass(frozen=True)
 class Interrupted:
-    """In place of the result of a task whose process was told to stop."""
+    """In place of the result of a task whose process was stopped from outside."""
+
+    killed: bool = False
+    """By SIGKILL, which a batch system sends, but so does a machine that is out of memory."""
 
 
 class Call(NamedTuple):
-    """A task as it travels. Dask does not look inside."""
+    """A task as it travels."""
 
-    function_and_shared: bytes
+    common: bytes
+    """The function, its shared arguments and its warm-up."""
     item: bytes
     patience: float | None
+    driver: str
+    topic: str
+    isolated: bool = False
 
 
 @dataclass
@@ -53,10 +66,15 @@ class _Watch:
     threads: int
     done: float = 0
     beats: int = 0
+    compiling: bool = False
 
     def advance(self, amount: float = 0) -> None:
         self.done += amount
         self.beats += 1
+
+    def note_compiling(self) -> None:
+        self.compiling = True
+        self.advance()
 
 
 _watch: ContextVar[_Watch | None] = ContextVar("watch", default=None)
@@ -73,28 +91,34 @@ def reporter() -> Callable[[float], None]:
     return (_watch.get() or _Watch(1)).advance
 
 
-def execute(call: bytes, key: str, topic: str, isolated: bool, driver: int) -> bytes:
-    """The function that Dask runs."""
+def execute(packed: bytes) -> bytes:
+    """Run a pickled Call on a Dask worker, and return its pickled result."""
     from distributed import get_worker
 
-    worker = get_worker()
+    call, worker = pickle.loads(packed), get_worker()
+    key = worker.get_current_task()
 
-    def report(done: float) -> None:
-        worker.log_event(topic, (key, done))
+    def report(news: float | str) -> None:
+        worker.log_event(call.topic, (key, news))
 
-    if isolated:
-        return _run_isolated(call, worker.state.nthreads, report)
-    return _run(pickle.loads(call), worker.state.nthreads, report, may_exit=driver != os.getpid())
+    if call.driver == THIS_PROCESS:  # The caller's own client, with threads for workers.
+        call = call._replace(patience=None)
+    else:
+        child.reuse_freed_memory()
+    return (_run_isolated if call.isolated else _run)(call, worker.state.nthreads, report)
 
 
-def _run(call: Call, threads: int, report: Callable[[float], None], may_exit: bool) -> bytes:
+def _run(call: Call, threads: int, report: Report) -> bytes:
     watch, ended = _Watch(threads), threading.Event()
-    patience = call.patience if may_exit else None
-    threading.Thread(target=_keep_watch, args=(watch, ended, report, patience), daemon=True).start()
+    arguments = watch, ended, report, call.patience
+    threading.Thread(target=_keep_watch, args=arguments, daemon=True).start()
     token = _watch.set(watch)
     try:
-        function, shared = pickle.loads(call.function_and_shared)
-        return cloudpickle.dumps(function(pickle.loads(call.item), *shared))
+        function, shared, warm_up = pickle.loads(call.common)
+        with on_compiling(watch.note_compiling):
+            if warm_up:
+                compile_once(warm_up)
+            return cloudpickle.dumps(function(pickle.loads(call.item), *shared))
     except Exception as error:
         return _pickled_failure(error)
     finally:
@@ -113,7 +137,7 @@ def _pickled_failure(error: Exception) -> bytes:
 
 
 def _keep_watch(
-    watch: _Watch, ended: threading.Event, report: Callable[[float], None], patience: float | None
+    watch: _Watch, ended: threading.Event, report: Report, patience: float | None
 ) -> None:
     """Pass on progress, and end the process if there is none: nothing else stops a thread.
 
@@ -121,6 +145,9 @@ def _keep_watch(
     """
     beats = idle_ticks = 0
     while not ended.wait(TICK_SECONDS):
+        if watch.compiling:
+            watch.compiling = False
+            report(f"Compiling for {platform.node()}. This happens once, and may take a minute.")
         if watch.beats != beats:
             beats, idle_ticks = watch.beats, 0
             report(watch.done)
@@ -128,39 +155,40 @@ def _keep_watch(
             os._exit(HUNG)
 
 
-def _run_isolated(call: bytes, threads: int, report: Callable[[float], None]) -> bytes:
-    with child.start(serve_one, stdout=subprocess.PIPE) as process:
-        assert process.stdout
+def _run_isolated(call: Call, threads: int, report: Report) -> bytes:
+    process = child.start(serve_one, stdout=subprocess.PIPE)
+    assert process.stdout
+    try:
         child.send(process, (call, threads))
-        try:
-            while not isinstance(message := pickle.load(process.stdout), bytes):
-                report(message)
-        except (EOFError, pickle.UnpicklingError):
-            return pickle.dumps(_cause_of_death(process.wait()))
+        while not isinstance(message := pickle.load(process.stdout), bytes):
+            report(message)
         return message
+    except (EOFError, pickle.UnpicklingError):
+        return pickle.dumps(_cause_of_death(process.wait()))
+    finally:
+        child.stop(process)
 
 
 def _cause_of_death(status: int) -> Crashed | Interrupted:
-    if status == -signal.SIGTERM:
-        return Interrupted()
     if status == HUNG:
         return Crashed("it hung")
-    cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-    return Crashed(f"it crashed ({cause})")
+    if status >= 0:
+        return Crashed(f"it crashed (exit status {status})")
+    if signal.Signals(-status).name in ("SIGTERM", "SIGKILL", "SIGHUP", "SIGUSR1", "SIGUSR2"):
+        return Interrupted(killed=-status == signal.SIGKILL)
+    return Crashed(f"it crashed ({signal.strsignal(-status)})")
 
 
 def serve_one(receive: Callable[[], Any]) -> None:
-    """The child process that runs one call, and writes its progress and then its result."""
-    answers: BinaryIO = os.fdopen(os.dup(1), "wb")
+    """The child process that runs one call, and writes its reports and then its result."""
+    answers, lock = os.fdopen(os.dup(1), "wb"), threading.Lock()
     os.dup2(2, 1)
-    lock = threading.Lock()
 
-    def answer(message: float | bytes) -> None:
+    def answer(message: float | str | bytes) -> None:
         with lock:
             pickle.dump(message, answers)
             answers.flush()
 
+    child.reuse_freed_memory()
     call, threads = receive()
-    result = _run(pickle.loads(call), threads, answer, may_exit=True)
-    sys.stdout.flush()
-    answer(result)
+    answer(_run(call, threads, answer))

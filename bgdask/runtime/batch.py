@@ -1,0 +1,223 @@
+"""Workers from a batch system, through dask-jobqueue: as many jobs as the work can use.
+
+Dask's own adaptive scaling neither replaces a job of several processes nor notices one that ends
+before its workers arrive, so the jobs are looked after here.
+"""
+
+import asyncio
+import shlex
+import subprocess
+import sys
+import time
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from bgdask.errors import BgdaskError, UsageError
+from bgdask.runtime import child
+from bgdask.runtime.cluster import CONFIG, Cluster, offer_dashboard
+from bgdask.runtime.profile import BatchProfile
+from bgdask.runtime.progress import say
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+GIGABYTES_A_CORE = 2
+STEP_SECONDS = 0.5
+IDLE_SECONDS = 60
+"""A job that is not needed is kept this long, for the next stage's tasks."""
+LOST_SECONDS = 30
+"""A job whose workers have all been gone this long is over. A nanny restarts one sooner."""
+MOST_FAILED_STARTS = 3
+JOB_NAME = "bgdask-worker"
+
+
+@dataclass
+class _Job:
+    arrived: bool = False
+    seen: float = field(default_factory=time.monotonic)
+    needed: float = field(default_factory=time.monotonic)
+    asked: float = field(default_factory=time.monotonic)
+
+
+class BatchCluster(Cluster):
+    def __init__(self, profile: BatchProfile) -> None:
+        super().__init__()
+        self._profile = profile
+        self._jobs: defaultdict[str, _Job] = defaultdict(_Job)
+        self._failed_starts = 0
+        self._fault: str | None = None
+
+    @property
+    def cores(self) -> int:
+        return self._profile.cores * self._profile.max_jobs
+
+    def check(self) -> None:
+        if self._fault:
+            raise BgdaskError(self._fault)
+
+    def _start(self) -> "Client":
+        from distributed import Client
+
+        self._configure(CONFIG | {"distributed.deploy.lost-worker-timeout": "1000d"})
+        self._cluster = jobqueue_cluster(self._profile)
+        self.cleanup.callback(self._close)
+        client = Client(self._cluster, set_as_default=False)
+        self.cleanup.callback(client.close)
+        loop = self._cluster.loop.asyncio_loop
+        self.cleanup.callback(asyncio.run_coroutine_threadsafe(self._tend(), loop).cancel)
+        offer_dashboard(self._cluster.scheduler)
+        say(f"Asking {self._profile.kind} for workers; their logs go to {self._profile.logs}")
+        return client
+
+    def _close(self) -> None:
+        # Dask asserts that every job has started, after it has cancelled them.
+        with suppress(AssertionError):
+            self._cluster.close()
+
+    async def _tend(self) -> None:
+        try:
+            while self._failed_starts < MOST_FAILED_STARTS:
+                await asyncio.shield(self._step())
+                await asyncio.sleep(STEP_SECONDS)
+            self._fault = f"jobs end before their workers start; see {self._profile.logs}"
+        except Exception as error:
+            answer = " ".join(str(error).rpartition("stderr:")[2].split())
+            self._fault = f"{self._profile.kind} did not take the job: {answer}"
+
+    async def _step(self) -> None:
+        cluster, now = self._cluster, time.monotonic()
+        tasks = sum(task.state != "memory" for task in cluster.scheduler.tasks.values())
+        wanted = min(-(-tasks // self._profile.cores), self._profile.max_jobs)
+        absent = []
+        for name in cluster.worker_spec:
+            job = self._jobs[name]
+            workers = [w for w in cluster.scheduler.workers.values() if _of_job(w.name, name)]
+            if workers:
+                job.arrived, job.seen, self._failed_starts = True, now, 0
+            else:
+                absent.append(name)
+            if len(cluster.worker_spec) <= wanted or any(w.processing for w in workers):
+                job.needed = now
+        over = await self._ended(absent)
+        self._failed_starts += any(not self._jobs[name].arrived for name in over)
+        spare = [name for name, job in self._jobs.items() if now > job.needed + IDLE_SECONDS]
+        for name in over or spare[:1]:
+            del cluster.worker_spec[name], self._jobs[name]
+        while len(cluster.worker_spec) < wanted and self._failed_starts < MOST_FAILED_STARTS:
+            cluster.worker_spec.update(cluster.new_worker_spec())
+        await cluster
+
+    async def _ended(self, absent: list[str]) -> list[str]:
+        """Those of the jobs without workers that will get none."""
+        now, jobs = time.monotonic(), {name: self._jobs[name] for name in absent}
+        lost = [name for name, job in jobs.items() if job.arrived and now > job.seen + LOST_SECONDS]
+        # The longer a job has waited, the less often SLURM is asked about it.
+        due = any(now > job.asked + min(2 + (now - job.seen) / 5, 60) for job in jobs.values())
+        if self._profile.kind != "slurm" or not due:
+            return lost
+        for job in jobs.values():
+            job.asked = now
+        command = ["squeue", "--me", "--noheader", "--format=%i", "--states=PD,CF,R,S,RQ,RH"]
+        answer = await asyncio.to_thread(subprocess.run, command, capture_output=True, text=True)
+        if answer.returncode:
+            return lost
+        live = answer.stdout.split()
+        return [n for n in absent if n in lost or self._cluster.workers[n].job_id not in live]
+
+
+def _of_job(worker: object, job: str) -> bool:
+    return worker == job or str(worker).startswith(f"{job}-")
+
+
+def jobqueue_cluster(profile: BatchProfile) -> Any:
+    """dask-jobqueue's cluster, with no jobs yet. Its traffic crosses a network, so it has TLS."""
+    import dask_jobqueue
+
+    kinds = {name.lower(): kind for name, kind in vars(dask_jobqueue).items()}
+    Path(profile.logs).mkdir(parents=True, exist_ok=True)
+    given = dict(profile.jobqueue)
+    given |= profile.model_dump(include={"queue", "account", "interface"}, exclude_none=True)
+    processes = given.get("processes") or _processes(profile.cores)
+    settings = child.ENVIRONMENT | {
+        "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
+        "DASK_DISTRIBUTED__ADMIN__TICK__LIMIT": "1h",
+    }
+    options = {
+        "cores": profile.cores,
+        "processes": processes,
+        "memory": profile.memory or f"{GIGABYTES_A_CORE * profile.cores}GiB",
+        "job_name": JOB_NAME,
+        "log_directory": profile.logs,
+        "python": shlex.quote(sys.executable),
+        "security": True,
+        "shared_temp_directory": profile.logs,
+        **({} if profile.kind == "htcondor" else {"walltime": profile.walltime}),
+        **given,
+        "job_script_prologue": [
+            *(f"export {name}={value}" for name, value in settings.items()),
+            *given.get("job_script_prologue", []),
+        ],
+        # The batch system limits memory. Dask would pause a worker that is merely busy.
+        "worker_extra_args": [
+            *("--memory-limit", "0", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"),
+            *given.get("worker_extra_args", []),
+        ],
+        "scheduler_options": {
+            **given.get("scheduler_options", {}),
+            "dashboard": False,
+            "dashboard_address": "127.0.0.1:0",
+        },
+    }
+    try:
+        return kinds[f"{profile.kind}cluster"](**options, silence_logs=False)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise UsageError(f"cluster profile: {str(error).splitlines()[0]}") from None
+
+
+def _processes(cores: int) -> int:
+    """The fewest that divide the cores evenly, since dask-jobqueue gives each the same share."""
+    fewest = len(child.share_threads(cores))
+    return next(count for count in range(fewest, cores + 1) if cores % count == 0)
+
+
+def detach(arguments: list[str], profile: BatchProfile) -> tuple[str, Path]:
+    """Have SLURM run `bgdask ARGUMENTS`. Returns the job's number and its log."""
+    from dask.utils import parse_bytes
+
+    Path(profile.logs).mkdir(parents=True, exist_ok=True)
+    try:
+        megabytes = parse_bytes(profile.driver_memory) >> 20
+    except ValueError as error:
+        raise UsageError(f"driver_memory: {error}") from None
+    options = {
+        "job-name": "bgdask",
+        "time": profile.driver_walltime,
+        "mem": f"{megabytes}M",
+        "partition": profile.queue,
+        "account": profile.account,
+        "output": f"{profile.logs.replace('%', '%%')}/bgdask-%j.log",
+    }
+    script = [
+        "#!/usr/bin/env bash",
+        *profile.jobqueue.get("job_script_prologue", []),
+        # The workers' jobs would inherit this job's size.
+        "unset SLURM_MEM_PER_NODE SLURM_MEM_PER_CPU SLURM_CPUS_PER_TASK",
+        "exec " + shlex.join([sys.executable, "-m", "bgdask", *arguments]),
+    ]
+    flags = [f"--{name}={value}" for name, value in options.items() if value]
+    try:
+        answer = subprocess.run(
+            ["sbatch", "--parsable", *flags],
+            input="\n".join(script),
+            capture_output=True,
+            text=True,
+        )
+    except FileNotFoundError:
+        raise BgdaskError("sbatch is not on this machine") from None
+    if answer.returncode:
+        raise BgdaskError(f"slurm did not take the job: {' '.join(answer.stderr.split())}")
+    number = answer.stdout.strip().partition(";")[0]
+    return number, Path(profile.logs, f"bgdask-{number}.log")
