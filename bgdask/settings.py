@@ -1,9 +1,10 @@
 """Every setting, declared once for the command line, job files and Python."""
 
+import re
 from difflib import get_close_matches
-from typing import Any, Self
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from bgdask.errors import UsageError
 
@@ -44,7 +45,55 @@ class Method(Options):
     )
 
 
-class Settings(Method):
+class Archive(Options):
+    """What the recordings cannot say of themselves."""
+
+    timezone: str = Field(
+        "UTC", title="ZONE", description="Time zone of the clocks in names, such as Europe/Paris."
+    )
+    date_order: Literal["dmy", "mdy"] | None = Field(
+        None, title="dmy|mdy", description="How to read a date such as 01-02-2024 in a name."
+    )
+    camera_pattern: str | None = Field(
+        None,
+        title="REGEX",
+        description="Name cameras by what this matches in each path, or by its groups.",
+    )
+    ignore: tuple[str, ...] = Field(
+        (),
+        title="[CAMERA=]REGION",
+        description="X0,Y0,X1,Y1, a polygon or a mask image in which nothing counts. Repeatable.",
+    )
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        from zoneinfo import ZoneInfo, available_timezones
+
+        try:
+            return ZoneInfo(name).key
+        except (LookupError, ValueError, OSError):
+            zones = {zone.lower(): zone for zone in available_timezones()}
+        if zone := zones.get(name.strip().lower().replace(" ", "_")):
+            return zone
+        near = [zones[zone] for zone in get_close_matches(name.lower(), zones, n=1)]
+        raise ValueError(f"no such time zone; give a name such as {[*near, 'Europe/Paris'][0]}")
+
+    @field_validator("camera_pattern")
+    @classmethod
+    def _regular_expression(cls, pattern: str | None) -> str | None:
+        try:
+            return pattern and re.compile(pattern).pattern
+        except re.error as error:
+            raise ValueError(f"not a regular expression: {error}") from None
+
+    @field_validator("ignore", mode="before")
+    @classmethod
+    def _one_or_many(cls, given: Any) -> Any:
+        return (given,) if isinstance(given, str) else given
+
+
+class Settings(Archive, Method):
     """What decides the contents of a store. The store records it."""
 
     keep_frames: bool = Field(False, description="Keep the decoded frames in the store.")

@@ -1,5 +1,6 @@
 """What the stages see of a camera: frames by row, wherever they come from."""
 
+import threading
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Protocol
 
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 BACKGROUND, FOREGROUND, UNPROCESSED = 0, 1, 255
+_local = threading.local()
 
 
 class Box(NamedTuple):
@@ -35,7 +37,13 @@ class Frame(NamedTuple):
         """Views of the decoder's own planes, unless they need converting."""
         full_range = picture.color_range == av.video.reformatter.ColorRange.JPEG
         if picture.format.name != "yuv420p" or full_range:
-            picture = picture.reformat(format="yuv420p", dst_color_range="MPEG", threads=1)
+            # Setting a converter up costs more than using it, so each thread keeps one.
+            converter = vars(_local).setdefault(
+                "converter", av.video.reformatter.VideoReformatter()
+            )
+            picture = converter.reformat(
+                picture, format="yuv420p", dst_color_range="MPEG", threads=1
+            )
         planes: tuple[Any, ...] = picture.planes
         rows = [np.frombuffer(plane, np.uint8).reshape(plane.height, -1) for plane in planes]
         return cls(*(row[:, : plane.width] for row, plane in zip(rows, planes, strict=True)))

@@ -1,0 +1,162 @@
+"""Find the recordings among files, folders, globs and URLs. No file is opened."""
+
+import hashlib
+import mimetypes
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from glob import has_magic
+from typing import NamedTuple
+
+from bgdask.errors import UsageError
+from bgdask.io import names
+from bgdask.io.location import Location, Stat, locate
+from bgdask.io.recording import Source
+
+VIDEOS = frozenset(
+    re.split(
+        r"\s+",
+        """mp4 m4v mov qt 3gp 3g2 f4v mkv webm avi divx ts mts m2ts m2t mpg mpeg mpe ps vob mod tod
+        m1v m2v asf wmv flv dav 264 h264 avc 265 h265 hevc mjpeg mjpg ivf mxf nut ogv y4m dv""",
+    )
+)
+IMAGES = frozenset({"jpg", "jpeg", "png", "bmp", "tif", "tiff"})
+_CLUTTER = frozenset({"log", "db", "ini", "idx", "thm", "lrv", "tmp", "nfo", "md5", "toml", "yaml"})
+_THUMBNAIL = re.compile(r"(?<![a-z])(thumb(nail)?s?|previews?|posters?)(?![a-z])", re.I)
+_HIDDEN = re.compile(r"/(\.|@eaDir/|__MACOSX/|\$RECYCLE\.BIN/|#recycle/)")
+
+
+class Found(NamedTuple):
+    sources: list[Source]
+    passed_over: Counter[str]
+    """How many files of each kind were not taken for footage."""
+
+
+def discover(footage: Iterable[str | os.PathLike[str]]) -> Found:
+    """Every recording that the arguments name, once each, in natural order."""
+    videos: dict[str, Stat] = {}
+    images: dict[str, dict[str, Stat]] = defaultdict(dict)
+    others: dict[str, str] = {}
+    named = set()
+    for argument in footage:
+        root, files = _files(argument)
+        named.add(root)
+        for url, stat, kind in _sorted_out(root, files):
+            if kind == "video":
+                videos[url] = stat
+            elif kind == "image":
+                folder, _, name = url.rpartition("/")
+                images[folder][name] = stat
+            else:
+                others[url] = kind
+    passed_over = Counter(kind for url, kind in others.items() if url not in videos)
+    sources = [Source(url, stamp(stat)) for url, stat in videos.items()]
+    beside: dict[str, set[str]] = defaultdict(set)
+    for url in videos if images else ():
+        folder, _, name = url.rpartition("/")
+        beside[folder].add(names.stem(name))
+    for folder, stats in images.items():
+        found = _image_sources(folder, stats, beside[folder], alone=folder in named)
+        passed_over["still pictures"] += len(stats) - sum(len(each.images) for each in found)
+        sources += found
+    return Found(sorted(sources, key=lambda source: names.natural(source.url)), +passed_over)
+
+
+def stamp(stat: Stat) -> str:
+    return f"{stat.size}-{stat.modified_ns}"
+
+
+def _files(argument: str | os.PathLike[str]) -> tuple[str, dict[str, Stat]]:
+    """The folder or file at which an argument starts, and all the files that it names."""
+    if not os.fspath(argument):
+        raise UsageError("a footage argument is empty")
+    where = locate(argument)
+    if where.is_file():
+        return where.url, {where.url: where.stat()}
+    if where.is_dir():
+        return where.url, {file.url: stat for file, stat in where.walk()}
+    root = where
+    while has_magic(root.url) and not root.is_dir():
+        root = root.parent
+    files = dict(_glob(root, where.url[len(root.url) :].strip("/").split("/")))
+    if not files:
+        raise UsageError(f"{argument}: no such file or folder")
+    return root.url, files
+
+
+def _glob(root: Location, parts: list[str]) -> Iterator[tuple[str, Stat]]:
+    """The files below `root` that match, or that lie in a folder that does."""
+    if not has_magic("/".join(parts)):
+        return
+    pattern = re.compile("".join(map(_translate, parts)) + "(/.*)?", re.S)
+    first = re.compile(_translate(parts[0]), re.S)
+    # On a disk, entering only the folders that can match saves walking all the others.
+    tops = [root]
+    if root.path and parts[0] != "**":
+        tops = [root / name for name in root.names() if first.fullmatch(f"/{name}")]
+    for top in tops:
+        for file, stat in [(top, top.stat())] if top.path and top.is_file() else top.walk():
+            if pattern.fullmatch(file.url, len(root.url.rstrip("/"))):
+                yield file.url, stat
+
+
+def _translate(part: str) -> str:
+    if part == "**":
+        return "(?:/[^/]+)*"
+    pieces = []
+    for token in re.findall(r"\*+|\[!?[\w-]+\]|.", part, re.S):
+        if token[0] in "*?":
+            pieces.append("[^/]" + "*" * (token[0] == "*"))
+        else:
+            pieces.append(token.replace("!", "^/") if len(token) > 1 else re.escape(token))
+    try:
+        return re.compile("/" + "".join(pieces)).pattern
+    except re.error as error:
+        raise UsageError(f"{part}: {error.msg}") from None
+
+
+def _sorted_out(root: str, files: dict[str, Stat]) -> Iterator[tuple[str, Stat, str]]:
+    """Each file with its kind: `video`, `image`, or the words for why it is passed over."""
+    groups = {url.removesuffix("zarr.json") for url in files if url.endswith("/zarr.json")}
+    stores = tuple(url for url in groups if url[:-1].rpartition("/")[0] + "/" not in groups)
+    for url, stat in files.items():
+        below, name = url[len(root) :], url.rpartition("/")[2]
+        suffix = names.suffix(name)
+        if url.startswith(stores):
+            kind = "files of a store"
+        elif name.startswith("._") or _HIDDEN.search(below):
+            kind = "hidden files"
+        elif suffix in IMAGES:
+            kind = "still pictures" if _THUMBNAIL.search(below) else "image"
+        elif suffix in VIDEOS or (not below and _may_be_video(name)):
+            kind = "video"
+        else:
+            kind = "other files"
+        yield url, stat, kind
+
+
+def _may_be_video(name: str) -> bool:
+    """A file that is named outright is tried whatever its suffix, unless that is a known one."""
+    kind = mimetypes.guess_type(name)[0] or "video/"
+    unknown = kind.startswith("video/") or kind == "application/octet-stream"
+    return unknown and names.suffix(name) not in _CLUTTER and not name.startswith(".")
+
+
+def _image_sources(
+    folder: str, stats: dict[str, Stat], videos: set[str], *, alone: bool
+) -> list[Source]:
+    """Each numbered series in a folder. Beside videos, a picture or two for each is no series."""
+    series = defaultdict(list)
+    for name in stats:
+        if names.stem(name) not in videos and names.stem(names.stem(name)) not in videos:
+            series[names.series(name)].append(name)
+    least = 1 if alone and len(stats) == 1 and not videos else 2 + 2 * len(videos)
+    kept = {key: files for key, files in series.items() if "*" in key and len(files) >= least}
+    sources = []
+    for key, files in kept.items():
+        files.sort(key=lambda name: (names.natural(names.stem(name)), name))
+        listing = repr([(name, *stats[name]) for name in files]).encode()
+        url = folder if len(kept) == 1 else f"{folder}/{key}.{names.suffix(files[0])}"
+        sources.append(Source(url, hashlib.sha256(listing).hexdigest()[:24], tuple(files)))
+    return sources

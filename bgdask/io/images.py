@@ -1,0 +1,198 @@
+"""Index and read a folder of numbered images."""
+
+import os
+import struct
+import warnings
+import zlib
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import groupby
+from typing import Any
+
+import av
+import numpy as np
+from numpy.typing import NDArray
+
+from bgdask.io import clock, limits, names, timestamps, view
+from bgdask.io.location import Location, locate
+from bgdask.io.pictures import shown_shape, upright
+from bgdask.io.recording import LOST, NS, Clip, Source, Table, Unusable, count
+from bgdask.io.watchdog import watched
+from bgdask.settings import Settings
+
+_CODECS = {b"\xff\xd8": "mjpeg", b"\x89P": "png", b"BM": "bmp", b"II": "tiff", b"MM": "tiff"}
+_ORIENTATION, _WIDTH, _HEIGHT = 274, 256, 257
+_Layout = tuple[tuple[int, int], int]
+"""The shape as shown, and the orientation."""
+
+
+class ImageDecoder:
+    """Decodes single images with FFmpeg, which gives a JPEG's planes without going through RGB."""
+
+    def __init__(self) -> None:
+        self._codecs: dict[str, Any] = {}
+
+    def decode(self, data: bytes) -> tuple[av.VideoFrame, bool]:
+        """The picture, and whether it is damaged."""
+        name = _CODECS.get(data[:2])
+        if name is None:
+            raise Unusable("it is not an image")
+        if name not in self._codecs:
+            self._codecs[name] = _codec(name, "explode")
+        try:
+            cut_short = name == "mjpeg" and data.rfind(b"\xff\xd9") < data.rfind(b"\xff\xda")
+            if not cut_short:
+                return _decode(self._codecs[name], data), False
+        except Unusable:
+            del self._codecs[name]
+        # A new decoder, so that no earlier picture shows through the damage.
+        return _decode(_codec(name, "0"), data), True
+
+
+def _codec(name: str, err_detect: str) -> Any:
+    codec: Any = av.CodecContext.create(name, "r")
+    codec.thread_count = 1
+    codec.options = {"err_detect": err_detect, "max_pixels": str(2 * limits.MAX_SIDE**2)}
+    return codec
+
+
+def _decode(codec: Any, data: bytes) -> av.VideoFrame:
+    packet: Any = av.Packet(len(data))  # Made this way, it has the padding that FFmpeg needs.
+    packet.update(data)
+    try:
+        with watched:
+            pictures = codec.decode(packet) or codec.decode(None)
+    except av.FFmpegError as error:
+        raise Unusable(str(error.strerror)) from None
+    if not pictures:
+        raise Unusable("it holds no picture")
+    return pictures[0]
+
+
+def folder_of(url: str) -> Location:
+    """The folder of a recording whose address may end in a pattern, such as `left_*.png`."""
+    where = locate(url)
+    return where.parent if "*" in where.name and names.suffix(where.name) else where
+
+
+@lru_cache(maxsize=4)
+def file_names(clip_images: bytes) -> list[str]:
+    return os.fsdecode(zlib.decompress(clip_images)).split("/")
+
+
+def index_images(
+    source: Source, settings: Settings
+) -> tuple[list[Clip], list[str], clock.Clock | None]:
+    """A folder's clips, what is wrong with it, and the start time that its files' names give."""
+    limits.check_frames(len(source.images))
+    folder = folder_of(source.url)
+    files, seconds, start = _timed(folder, source.images, settings)
+    layouts, faults = _layouts(folder, files)
+    listing = zlib.compress(os.fsencode("/".join(files)))
+    held = np.array([name not in faults for name in files])
+    clips, first = [], 0
+    for (shape, orientation), run in groupby(layouts):
+        stop = first + len(list(run))
+        rows = np.arange(first, stop)
+        offset = np.rint((seconds[first:stop] - seconds[first]) * NS).astype(np.int64)
+        table = Table(offset, np.where(held[rows], rows, LOST), rows, np.zeros((0, 4), np.int64))
+        seen, digest = _look([folder / files[row] for row in rows[held[rows]]], orientation)
+        clip = Clip(
+            source.url,
+            source.stamp,
+            first=first,
+            rows=len(rows),
+            lost=int(np.sum(~held[rows])),
+            shape=shape,
+            start=float(seconds[first]),
+            duration=float(seconds[stop] - seconds[first]),
+            digest=digest + (len(files) << 32),
+            view=seen,
+            table=table.pack(),
+            orientation=orientation,
+            timed=start is not None,
+            images=listing,
+        )
+        clips.append(clip)
+        first = stop
+    if len(clips) > limits.MAX_SIZE_CHANGES:
+        raise Unusable(f"its frame size changes over {limits.MAX_SIZE_CHANGES} times")
+    example = next((f"{name}: {why}" for name, why in faults.items()), "")
+    return clips, [f"{count(len(faults), 'image')} unreadable ({example})"] * bool(faults), start
+
+
+def _timed(
+    folder: Location, files: tuple[str, ...], settings: Settings
+) -> tuple[tuple[str, ...], NDArray[np.float64], clock.Clock | None]:
+    """The files in order, when each is shown and the last ends, and the clock of the first."""
+    clocks = []
+    for name in files:
+        found = clock.from_name(
+            names.stem(f"{folder}/{name}"), settings.timezone, settings.date_order
+        )
+        if found is None:
+            break
+        clocks.append(found)
+    if len(clocks) < len(files) or len(set(clocks)) < 2:
+        start = clocks[0] if len(clocks) == len(files) else None
+        return files, np.arange(len(files) + 1) / settings.fps, start
+    ns = np.array([each.clock for each in clocks])
+    order = np.argsort(ns, kind="stable")
+    times = np.append((ns[order] - ns.min()) / NS, np.nan)
+    return tuple(files[i] for i in order), timestamps.filled(times, 1), clocks[order[0]]
+
+
+def _layouts(folder: Location, files: tuple[str, ...]) -> tuple[list[_Layout], dict[str, str]]:
+    """Each file's layout, from its header. An unreadable one takes its neighbour's."""
+    layouts: list[_Layout] = []
+    faults = {}
+    for number, name in enumerate(files):
+        try:
+            layouts += [_layout(folder / name)] * (number + 1 - len(layouts))
+        except Unusable as error:
+            faults[name] = str(error)
+            layouts += layouts[-1:]
+    if not layouts:
+        raise Unusable(f"none of its images can be read ({files[0]}: {faults[files[0]]})")
+    return layouts, faults
+
+
+def _layout(file: Location) -> _Layout:
+    from PIL import Image
+
+    try:
+        with file.open() as stream, warnings.catch_warnings(action="ignore"):
+            image: Any = Image.open(stream, formats=("JPEG", "PNG", "BMP", "TIFF"))
+            width, height = image.size
+            if image.format == "TIFF":
+                width, height = image.tag_v2[_WIDTH], image.tag_v2[_HEIGHT]
+            # Asking a PNG for Exif data that it lacks would decode it.
+            tagged = "exif" in image.info or image.format == "TIFF"
+            orientation = image.getexif().get(_ORIENTATION) if tagged else 1
+    except Image.DecompressionBombError:
+        raise Unusable(f"it is over the limit of {limits.MAX_SIDE}x{limits.MAX_SIDE}") from None
+    except (OSError, ValueError, SyntaxError, struct.error) as error:
+        raise Unusable(getattr(error, "strerror", None) or "it is not a whole image") from None
+    limits.check_size(width, height)
+    orientation = orientation if orientation in range(1, 9) else 1
+    return shown_shape(height, width, orientation), orientation
+
+
+def _look(files: list[Location], orientation: int) -> tuple[bytes, int]:
+    """The view, and a digest, from a few files spread through the folder."""
+    seen, digest = b"", 0
+    for file in files[:: max(1, len(files) // 16)]:
+        data = file.read_bytes()
+        digest = zlib.crc32(data, digest)
+        for picture in () if seen else _sound(data):
+            seen = view.signature(upright(view.thumbnail(picture, orientation), orientation))
+    return seen, digest
+
+
+def _sound(data: bytes) -> Iterator[av.VideoFrame]:
+    try:
+        picture, damaged = ImageDecoder().decode(data)
+    except Unusable:
+        return
+    if not damaged:
+        yield picture

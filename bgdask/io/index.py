@@ -1,0 +1,62 @@
+"""Index one recording: its frames, times, sizes, view and state."""
+
+from dataclasses import replace
+
+import av
+
+from bgdask.io import clock, names
+from bgdask.io.images import index_images
+from bgdask.io.recording import NS, NoVideo, Recording, Source, Unusable
+from bgdask.io.videos import index_video
+from bgdask.settings import Settings
+
+
+def index_recording(source: Source, settings: Settings) -> Recording:
+    """What is wrong with a file is in the result. Only a failing object store raises an error."""
+    try:
+        return _index(source, settings)
+    except NoVideo as error:
+        return Recording(source.url, source.stamp, "skipped", str(error))
+    except Unusable as error:
+        return failed(source, str(error))
+    except (OSError, av.FFmpegError) as error:
+        return failed(source, f"it cannot be read ({error.strerror or error})")
+
+
+def failed(source: Source, reason: str) -> Recording:
+    return Recording(source.url, source.stamp, "failed", reason)
+
+
+def _index(source: Source, settings: Settings) -> Recording:
+    if source.images:
+        clips, faults, start = index_images(source, settings)
+        start = start or clock.from_name(source.url, settings.timezone, settings.date_order)
+    else:
+        clips, faults, created = index_video(source, settings.fps)
+        start = _start(source, clock.from_metadata(created, settings.timezone), settings)
+    if start:
+        clips = [replace(clip, **start._asdict()) for clip in clips]
+    state = "partial" if faults else "ok"
+    return Recording(source.url, source.stamp, state, "; ".join(faults), tuple(clips))  # type: ignore[arg-type]
+
+
+def _start(source: Source, tagged: clock.Clock | None, settings: Settings) -> clock.Clock | None:
+    """The name's clock, since tools rewrite metadata. Metadata settles what a name leaves open."""
+    try:
+        named = clock.from_name(names.stem(source.url), settings.timezone, settings.date_order)
+    except Unusable:
+        for order in ("dmy", "mdy"):
+            named = clock.from_name(names.stem(source.url), settings.timezone, order)
+            if named and tagged and abs(named.clock - tagged.clock) < 86400 * NS:
+                return named
+        raise
+    if not named:
+        return tagged
+    if tagged and named.precision > 1 and 0 <= tagged.clock - named.clock < named.precision * NS:
+        return tagged
+    if named.repeat:
+        written = tagged.clock if tagged else int(source.stamp.partition("-")[2])
+        passes = (written - named.clock) // (named.repeat * NS)
+        if passes in (0, 1):
+            return named._replace(clock=named.clock + passes * named.repeat * NS, repeat=0)
+    return named

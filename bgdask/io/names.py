@@ -1,0 +1,47 @@
+"""What the name of a file says: its order, its series and its camera."""
+
+import re
+
+from bgdask.io.clock import without_dates
+
+_NUMBER = re.compile(r"[0-9]+")
+_LAST_NUMBER = re.compile(r"[0-9]+(?=[^0-9]*$)")
+_LABEL = re.compile(r"(?<![a-z])(camera|cam|channel|chan|chn|ch)[ _-]?([0-9]{1,3})(?![0-9])", re.I)
+
+
+def natural(path: str) -> tuple[str, str]:
+    """A sort key that puts 2 before 10."""
+    return _NUMBER.sub(lambda number: number[0].zfill(24), path.casefold()), path
+
+
+def stem(name: str) -> str:
+    return name.rpartition(".")[0] or name
+
+
+def suffix(name: str) -> str:
+    return name.rpartition(".")[2].lower() if "." in name else ""
+
+
+def series(name: str) -> str:
+    """What the frames of one recording share: a file's name less its date and its counter."""
+    plain = stem(name)
+    undated = without_dates(plain)
+    if undated != plain:
+        before, _, after = undated.rpartition("*")
+        return f"{before}*" if not _LABEL.search(after) else undated
+    return _LAST_NUMBER.sub("*", plain)
+
+
+def family(path: str) -> str:
+    """What one camera's files tend to share: the path less its dates and counters."""
+    folder, _, name = path.rpartition("/")
+    undated = without_dates(f"{folder}/{stem(name)}")
+    *folders, name = undated.split("/")
+    folders = [part for part in folders if not re.fullmatch(r"[0-9*_-]+", part)]
+    return "/".join([*folders, re.sub(r"[0-9*]+(?:[_.-][0-9*]+)*", "*", name)])
+
+
+def label(path: str) -> tuple[str, int] | None:
+    """The last `cam2` or `ch02` in a path: as it is written, and its number."""
+    found = [(match[0], int(match[2])) for match in _LABEL.finditer(path)]
+    return found[-1] if found else None

@@ -1,0 +1,221 @@
+"""Lay a camera's clips end to end in time, so that each moment is there once."""
+
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bgdask.io import names
+from bgdask.io.recording import NS, Clip, ClipKey, count
+
+GAP_SECONDS = 1.0
+"""Less time than this missing between two frames is no gap."""
+_DRIFT = 0.001
+"""How far a recorder's frame clock may stray from its wall clock."""
+
+
+class Piece(NamedTuple):
+    """The frames of a clip from `skip` on, as the rows of a timeline from `row` on."""
+
+    clip: Clip
+    skip: int
+    rows: int
+    row: int
+    begin: int
+    """The time of the clip's first frame, skipped or not, in nanoseconds."""
+    pace: float
+    """Under 1 where the clip's own rate would run it into the next."""
+    gap: bool
+    """Footage is missing just before it."""
+
+    @property
+    def end(self) -> int:
+        """When the clip ends."""
+        return self.begin + round(self.clip.duration * self.pace * NS)
+
+    def times(self, first: int = 0, stop: int | None = None) -> NDArray[np.int64]:
+        """Whole microseconds, so that how a recording was cut leaves no trace in the rounding."""
+        offset = self.clip.frames.offset[self.skip : self.skip + self.rows][first:stop]
+        if self.pace != 1:
+            offset = np.rint(offset * self.pace).astype(np.int64)
+        return (self.begin + offset + 500) // 1000 * 1000
+
+
+def place(clips: Iterable[Clip]) -> tuple[list[Piece], dict[ClipKey, str]]:
+    """The pieces in order, and why any clip is wholly or partly left out."""
+    repeats: dict[ClipKey, str] = {}
+    clips = _without_copies(list(clips), repeats)
+    layer = _Layer(repeats)
+    clockless = [clip for clip in clips if clip.clock is None]
+    for clip in sorted(clockless, key=lambda clip: (names.natural(clip.source), clip.first)):
+        layer.follow(clip)
+    for stated, clip in _by_clock([clip for clip in clips if clip.clock is not None]):
+        layer.put(clip, stated)
+    return layer.pieces, repeats
+
+
+def _without_copies(clips: list[Clip], repeats: dict[ClipKey, str]) -> list[Clip]:
+    """Drop clockless copies. Equal files of one series are a still scene, and all stay."""
+    same = defaultdict(list)
+    for clip in clips:
+        same[clip.digest, clip.first].append(clip)
+    doubles = [group for group in same.values() if len(group) > 1]
+    if not doubles or all(clip.clock is not None for group in doubles for clip in group):
+        return clips
+    family = {clip.source: _series(clip.source) for clip in clips}
+    sizes = Counter(family.values())
+    for group in doubles:
+        kept = min(
+            group,
+            key=lambda c: (c.clock is None, -sizes[family[c.source]], len(c.source), c.source),
+        )
+        for clip in group:
+            if clip.clock is None and family[clip.source] != family[kept.source]:
+                repeats[clip.key] = f"a copy of {kept.source}"
+    return [clip for clip in clips if clip.key not in repeats]
+
+
+def _series(source: str) -> tuple[str, str, str]:
+    folder, _, name = source.rpartition("/")
+    return folder, names.series(name), names.suffix(name)
+
+
+def _by_clock(clips: list[Clip]) -> Iterator[tuple[int, Clip]]:
+    """By stated start. Of two files that claim one repeated local time, one goes to its return."""
+    queue = [
+        (
+            (clip.clock or 0) + round(clip.start * NS),
+            names.natural(clip.source),
+            clip.first,
+            0,
+            clip,
+        )
+        for clip in clips
+    ]
+    heapq.heapify(queue)
+    end, digest = 0, None
+    while queue:
+        stated = queue[0][0]
+        tied = []
+        while queue and queue[0][0] == stated:
+            tied.append(heapq.heappop(queue))
+        if len(tied) > 1 and not all(_in_turn(tied[0][4], each[4]) for each in tied[1:]):
+            tied.sort(key=lambda each: (each[4].lost - each[4].rows, len(each[4].source)))
+        for _, name, first, moved, clip in tied:
+            if clip.repeat and not moved and end - stated > 2 * NS and clip.digest != digest:
+                heapq.heappush(queue, (stated + clip.repeat * NS, name, first, 1, clip))
+            else:
+                end, digest = max(end, stated + round(clip.duration * NS)), clip.digest
+                yield stated, clip
+
+
+def _in_turn(one: Clip, other: Clip) -> bool:
+    """Whether two clips with one clock are numbered parts of a recording that began then."""
+    if one.source == other.source:
+        return False
+    if one.origin == "metadata" and one.digest == other.digest:
+        return False
+    return (
+        _series(one.source) == _series(other.source)
+        and "(" not in other.source[-9:] + one.source[-9:]
+    )
+
+
+class _Layer:
+    """Adds one clip after another."""
+
+    def __init__(self, repeats: dict[ClipKey, str]) -> None:
+        self.pieces: list[Piece] = []
+        self.repeats = repeats
+        # The end is kept as a start and a sum, so that rounding does not build up along a run.
+        self._anchor, self._elapsed = 0, 0.0
+        self._stated_end = 0
+
+    @property
+    def _end(self) -> int:
+        return self._anchor + round(self._elapsed * NS)
+
+    def follow(self, clip: Clip) -> None:
+        last = self.pieces[-1].clip if self.pieces else None
+        if last and last.source == clip.source:  # In between, the file has another size.
+            away = clip.start - last.start - last.duration
+            self._add(clip, self._end + round(away * NS), gap=away >= GAP_SECONDS)
+        else:
+            self._add(clip, self._end)
+
+    def put(self, clip: Clip, stated: int) -> None:
+        last = self.pieces[-1].clip if self.pieces else None
+        step = (stated - self._stated_end) / NS
+        stated_end = stated + round(clip.duration * NS)
+        if last is None or last.clock is None:
+            self._add(clip, max(stated, self._end), gap=last is not None)
+        elif last.source == clip.source:
+            self.follow(clip)
+        elif clip.clock == last.clock and _in_turn(last, clip):
+            self._add(clip, self._end)
+            stated_end = self._stated_end + round(clip.duration * NS)
+        elif self._continues(last, clip, step):
+            self._keep_to_clock(clip, stated)
+        elif step > 0:
+            self._add(clip, max(stated, self._end), gap=step >= max(GAP_SECONDS, clip.period))
+        elif (
+            not last.timed
+            and _series(last.source) == _series(clip.source)
+            and clip.clock != last.clock
+        ):
+            self._hurry_last(stated)
+            self._add(clip, self._end)
+        elif not self._add_rest(clip, self._end + round(step * NS)):
+            return
+        self._stated_end = stated_end
+
+    @staticmethod
+    def _continues(last: Clip, clip: Clip, step: float) -> bool:
+        """Whether the clocks, as coarse as they are, allow that no time lies between the two."""
+        if clip.clock == last.clock:
+            return False
+        drift = _DRIFT * last.duration if last.duration >= 20 else -1e-6
+        return abs(step) < max(clip.precision, last.precision, clip.period / 2) + drift
+
+    def _keep_to_clock(self, clip: Clip, stated: int) -> None:
+        """Follow on, unless a long run of files has drifted from the clock."""
+        ahead = (self._end - stated) / NS
+        allowed = max(clip.precision, clip.period)
+        if ahead <= -allowed:
+            self._add(clip, stated)
+        else:
+            pace = max(0.5, 1 - ahead / clip.duration) if ahead >= allowed else 1
+            self._add(clip, self._end, pace=pace)
+
+    def _hurry_last(self, stated: int) -> None:
+        """The last clip states no rate, and the one assumed was too slow to end by now."""
+        last = self.pieces[-1]
+        if stated > last.begin and not last.skip:
+            self.pieces[-1] = last._replace(pace=(stated - last.begin) / NS / last.clip.duration)
+            self._anchor, self._elapsed = stated, 0
+
+    def _add_rest(self, clip: Clip, begin: int) -> bool:
+        """Add what comes after the end so far, if anything does."""
+        covered = self._end - begin - clip.period / 2 * NS
+        skip = int(np.searchsorted(clip.frames.offset, covered))
+        last = self.pieces[-1]
+        latest = int(last.times(-1)[0]) - begin + 1000
+        skip = max(skip, int(np.searchsorted(clip.frames.offset, latest)))
+        if skip:
+            share = "all its frames are" if skip == clip.rows else f"{count(skip, 'frame')} of it"
+            self.repeats[clip.key] = f"{share} left out: {last.clip.source} covers the same time"
+        if skip < clip.rows:
+            self._add(clip, begin, skip=skip)
+        return skip < clip.rows
+
+    def _add(
+        self, clip: Clip, begin: int, *, skip: int = 0, pace: float = 1, gap: bool = False
+    ) -> None:
+        row = self.pieces[-1].row + self.pieces[-1].rows if self.pieces else 0
+        self.pieces.append(Piece(clip, skip, clip.rows - skip, row, begin, pace, gap))
+        if begin != self._end:
+            self._anchor, self._elapsed = begin, 0
+        self._elapsed += clip.duration * pace

@@ -1,0 +1,153 @@
+"""What indexing learns about a recording, in the compact form that a store keeps."""
+
+import zlib
+from base64 import b64decode, b64encode
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+NS = 1_000_000_000
+LOST = -1
+
+State = Literal["ok", "partial", "failed", "skipped"]
+ClipKey = tuple[str, int]
+
+
+class Source(NamedTuple):
+    """A recording that has been found but not yet opened."""
+
+    url: str
+    stamp: str
+    """Changes whenever the file does."""
+    images: tuple[str, ...] = ()
+    """For a folder of frames, their names in order."""
+
+
+class Table(NamedTuple):
+    """When each row of a clip is shown, and how to get at it. Packets count in file order."""
+
+    offset: NDArray[np.int64]
+    """Nanoseconds since the clip's first row."""
+    packet: NDArray[np.int64]
+    """The packet that holds the row, or LOST."""
+    entry: NDArray[np.int64]
+    """The packet at which decoding must start to reach the row."""
+    marks: NDArray[np.int64]
+    """Keyframes that can be sought, as (packet, byte position, size, timestamp)."""
+
+    @property
+    def period(self) -> float:
+        """The usual seconds between rows."""
+        steps = np.sort(np.diff(self.offset[:1000]))
+        return float(steps[(len(steps) - 1) // 2]) / NS if len(steps) else 0
+
+    def pack(self) -> bytes:
+        # Differences of a steady recording repeat, and compress to almost nothing.
+        steps = [np.diff(column, axis=0, prepend=0).T.ravel() for column in self]
+        return zlib.compress(np.concatenate([[len(self.offset)], *steps]).astype("<i8").tobytes())
+
+
+@lru_cache(maxsize=16)
+def _unpack(packed: bytes) -> Table:
+    steps = np.frombuffer(zlib.decompress(packed), "<i8")
+    end = 1 + 3 * steps[0]
+    offset, packet, entry = steps[1:end].reshape(3, -1).cumsum(axis=1)
+    return Table(offset, packet, entry, steps[end:].reshape(4, -1).cumsum(axis=1).T)
+
+
+@dataclass(frozen=True, slots=True)
+class Clip:
+    """Consecutive frames of one size in a recording: nearly always the whole of it."""
+
+    source: str
+    stamp: str
+    first: int
+    """The number of its first frame in the recording."""
+    rows: int
+    lost: int
+    """How many of the rows only the timestamps tell of."""
+    shape: tuple[int, int]
+    """Height and width, as a player shows them."""
+    start: float
+    """Seconds from the start of the recording."""
+    duration: float
+    digest: int
+    """Equal for equal content."""
+    view: bytes
+    """What it shows, for telling cameras apart."""
+    table: bytes
+    orientation: int = 1
+    """How a player turns it, as an Exif code."""
+    timed: bool = True
+    """False if its frame rate is only assumed."""
+    images: bytes = b""
+    """For a folder of frames, the names of all the recording's files, compressed."""
+    clock: int | None = None
+    """When the recording starts, in UTC nanoseconds."""
+    precision: float = 0
+    """The unit in which the clock was given, in seconds."""
+    repeat: int = 0
+    """If clocks went back over that local time, the seconds until it came again."""
+    origin: str = ""
+    """Where the clock was read: `name` or `metadata`."""
+
+    @property
+    def key(self) -> ClipKey:
+        return self.source, self.first
+
+    @property
+    def period(self) -> float:
+        return self.duration / self.rows
+
+    @property
+    def frames(self) -> Table:
+        return _unpack(self.table)
+
+    def to_json(self) -> dict[str, Any]:
+        values = {name: getattr(self, name) for name in self.__slots__[2:]}
+        return values | {name: b64encode(values[name]).decode() for name in _BINARY}
+
+    @classmethod
+    def from_json(cls, source: str, stamp: str, values: dict[str, Any]) -> "Clip":
+        parsed: dict[str, Any] = {name: b64decode(values[name]) for name in _BINARY}
+        parsed["shape"] = tuple(values["shape"])
+        return cls(source, stamp, **(values | parsed))
+
+
+_BINARY = ("view", "table", "images")
+
+
+@dataclass(frozen=True, slots=True)
+class Recording:
+    """One video file, or one folder of numbered images."""
+
+    source: str
+    stamp: str
+    state: State
+    reason: str = ""
+    clips: tuple[Clip, ...] = ()
+
+    def to_json(self) -> dict[str, Any]:
+        values = {name: getattr(self, name) for name in self.__slots__}
+        return values | {"clips": [clip.to_json() for clip in self.clips]}
+
+    @classmethod
+    def from_json(cls, values: dict[str, Any]) -> "Recording":
+        source, stamp = values["source"], values["stamp"]
+        clips = tuple(Clip.from_json(source, stamp, clip) for clip in values["clips"])
+        return cls(source, stamp, values["state"], values["reason"], clips)
+
+
+class Unusable(Exception):
+    """A recording gives no frames, for the reason in the message."""
+
+
+class NoVideo(Unusable):
+    """A sound file, say: nothing is wrong with it."""
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

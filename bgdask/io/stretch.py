@@ -1,0 +1,138 @@
+"""Footage over consecutive rows of a timeline."""
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import av
+import numpy as np
+from numpy.typing import NDArray
+
+from bgdask.errors import UsageError
+from bgdask.io.decode import Decoded, decode_rows
+from bgdask.io.discover import discover, stamp
+from bgdask.io.footage import Box, Frame
+from bgdask.io.images import ImageDecoder, file_names, folder_of
+from bgdask.io.index import index_recording
+from bgdask.io.location import locate
+from bgdask.io.pictures import shown
+from bgdask.io.recording import LOST, NS, Clip, Unusable
+from bgdask.io.timeline import Rows, Timeline
+from bgdask.settings import Settings
+
+DAMAGED = "the file is damaged"
+
+
+@dataclass
+class Loss:
+    """The rows of one recording that a Stretch could not read whole."""
+
+    lost: set[int] = field(default_factory=set)
+    concealed: set[int] = field(default_factory=set)
+    """The decoder painted over damage in these, or in a frame that they build on."""
+    reason: str = DAMAGED
+
+
+class Stretch:
+    """The `Footage` of a timeline. It opens files only while it is read, and can be pickled."""
+
+    def __init__(self, timeline: Timeline, barred: Mapping[str, str] | None = None) -> None:
+        self.timeline = timeline
+        self._barred = dict(barred or {})
+        self._losses: dict[str, Loss] = {}
+
+    def __reduce__(self) -> tuple[type, tuple[Timeline, dict[str, str]]]:
+        return Stretch, (self.timeline, self._barred)
+
+    def __len__(self) -> int:
+        return len(self.timeline)
+
+    @cached_property
+    def _rows(self) -> Rows:
+        return self.timeline.rows(range(len(self)))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.timeline.shape
+
+    @cached_property
+    def seconds(self) -> NDArray[np.float64]:
+        return (self._rows.time - self._rows.time[0]) / NS
+
+    @property
+    def keyframes(self) -> NDArray[np.bool_]:
+        return self._rows.keyframe
+
+    def without(self, sources: Mapping[str, str]) -> "Stretch":
+        """The same rows, but those of `sources` are lost, for the reasons given."""
+        return Stretch(self.timeline, self._barred | dict(sources))
+
+    def losses(self) -> dict[str, Loss]:
+        """For each recording, what the reads so far have lost."""
+        return dict(self._losses)
+
+    def read(self, rows: NDArray[np.int64], box: Box | None = None) -> Iterator[Frame | None]:
+        rows = np.asarray(rows, np.int64)
+        distinct, repeats = np.unique(rows, return_counts=True)
+        for frame, times in zip(self._read(distinct), repeats.tolist(), strict=True):
+            yield from [frame] * times
+
+    def _read(self, rows: NDArray[np.int64]) -> Iterator[Frame | None]:
+        numbers = self._rows.piece[rows]
+        for own in np.split(rows, np.flatnonzero(np.diff(numbers)) + 1) if len(rows) else ():
+            piece = self.timeline.pieces[self._rows.piece[own[0]]]
+            source, done = piece.clip.source, 0
+            try:
+                for frame, concealed in self._decode(piece.clip, own - piece.row + piece.skip):
+                    if frame is None or concealed:
+                        loss = self._losses.setdefault(source, Loss())
+                        (loss.lost if frame is None else loss.concealed).add(int(own[done]))
+                    done += 1
+                    yield frame
+            except (Unusable, OSError, av.FFmpegError) as error:
+                loss = self._losses.setdefault(source, Loss())
+                loss.lost.update(own[done:].tolist())
+                loss.reason = _reason(error)
+                yield from [None] * (len(own) - done)
+
+    def _decode(self, clip: Clip, rows: NDArray[np.int64]) -> Iterator[Decoded]:
+        if clip.source in self._barred:
+            raise Unusable(self._barred[clip.source])
+        if clip.images:
+            return _decode_images(clip, rows)
+        now = stamp(locate(clip.source).stat())
+        # A file that is still being written has only grown. The next run does it again.
+        if now != clip.stamp and int(now.partition("-")[0]) < int(clip.stamp.partition("-")[0]):
+            raise Unusable("the file has changed since it was indexed")
+        return decode_rows(clip, rows)
+
+
+def _decode_images(clip: Clip, rows: NDArray[np.int64]) -> Iterator[Decoded]:
+    folder, files, decoder = folder_of(clip.source), file_names(clip.images), ImageDecoder()
+    for number in clip.frames.packet[rows].tolist():
+        frame, damaged = None, False
+        try:
+            if number != LOST:
+                picture, damaged = decoder.decode((folder / files[number]).read_bytes())
+                frame = shown(picture, clip.orientation)
+        except (Unusable, OSError, av.FFmpegError):
+            pass  # The row is lost, and the caller notes that.
+        yield (frame if frame and frame.y.shape == clip.shape else None), damaged
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, FileNotFoundError):
+        return "the file has been deleted"
+    return f"it cannot be read ({error.strerror})" if hasattr(error, "strerror") else str(error)
+
+
+def open_footage(path: str | os.PathLike[str], fps: float = 25) -> Stretch:
+    """All of one video, or of one folder of images, just as a job reads it."""
+    sources = discover([path]).sources
+    if len(sources) != 1:
+        raise UsageError(f"{path} holds {len(sources)} recordings, not one")
+    recording = index_recording(sources[0], Settings.of(fps=fps, date_order="dmy"))
+    if len({clip.shape for clip in recording.clips}) != 1:
+        raise UsageError(f"{path}: {recording.reason or 'its frames differ in size'}")
+    return Stretch(Timeline.of(recording.clips))

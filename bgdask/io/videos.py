@@ -1,0 +1,165 @@
+"""Index a video file."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from fractions import Fraction
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bgdask.io import limits, timestamps
+from bgdask.io.demux import Video
+from bgdask.io.recording import LOST, NS, Clip, Source, Table, Unusable, count
+from bgdask.io.scan import NONE, Scan, scan, shown_order
+from bgdask.io.timestamps import Timing
+
+_RAW = frozenset({"h264", "hevc", "mjpeg", "mpjpeg", "jpeg_pipe", "m4v", "mpegvideo"})
+_DECODE_TIMES = _RAW | {"avi", "asf", "dhav", "ivf"}
+"""These formats do not say in which order frames are shown."""
+_MARK_EVERY = 48
+
+
+def index_video(source: Source, fps: float) -> tuple[list[Clip], list[str], str]:
+    """A file's clips, what is wrong with it, and the start time in its metadata."""
+    with Video(source.url) as video:
+        stated = _stated_rate(video)
+        reordered = video.codec.has_b_frames
+        found = scan(video)
+        timing = _timing(video, source.url, found, stated, fps, reordered)
+        if timing.seconds[-1] > limits.MAX_SECONDS:
+            raise Unusable("its timestamps span over ten years")
+        timed = stated is not None or video.format not in _RAW
+        clips = list(_clips(source, found, timing, timed))
+        return clips, list(_faults(video, found, timing)), _start_text(video, found)
+
+
+def _stated_rate(video: Video) -> Fraction | None:
+    rate = video.codec.framerate if video.format in _RAW else video.stream.guessed_rate
+    return Fraction(rate.numerator, rate.denominator) if rate and 0.001 <= rate <= 1000 else None
+
+
+def _timing(
+    video: Video, url: str, found: Scan, stated: Fraction | None, fps: float, reordered: bool
+) -> Timing:
+    packets = found.packets
+    tick, period = float(video.stream.time_base), 1 / float(stated or fps)
+    times = np.full(len(packets), np.nan)
+    if video.format not in _RAW:
+        times = timestamps.repaired(
+            packets, tick, period, joinable=video.format in ("mpegts", "mpeg")
+        )
+    order = np.flatnonzero(packets["hidden"] == 0)
+    if not len(order):
+        raise Unusable("it holds no frames")
+    unordered = video.format in _DECODE_TIMES or bool(np.isnan(times).any())
+    fields = found.interlaced and video.codec.name == "h264" and video.format != "mov"
+    if (reordered and unordered) or fields:
+        decoded = _decoded_order(url, order, packets)
+        if video.format in _DECODE_TIMES:
+            times[decoded] = times[np.sort(decoded)]
+        order = decoded
+    elif not unordered:
+        order = order[np.argsort(times[order], kind="stable")]
+    last = period if video.format in _RAW else found.last_duration * tick or period
+    timing = Timing(order, timestamps.filled(times[order], period), last)
+    return timestamps.steadied(timestamps.with_lost_rows(timing, packets), tick, stated)
+
+
+def _decoded_order(
+    url: str, all_: NDArray[np.int64], packets: NDArray[np.void]
+) -> NDArray[np.int64]:
+    """The packets in the order shown, as only the decoder knows it.
+
+    In a sound file, one that gives no frame is a second field or a filler, and gets no row.
+    """
+    order, damaged = shown_order(url)
+    order = order[np.isin(order, all_)]
+    silent = np.setdiff1d(all_, order)
+    if len(order) and not damaged and not packets["damage"].any():
+        silent = silent[silent < order.min()]
+    return np.insert(order, np.searchsorted(np.maximum.accumulate(order), silent), silent)
+
+
+def _clips(source: Source, found: Scan, timing: Timing, timed: bool) -> Iterator[Clip]:
+    entry = _entries(found.packets, timing.packet)
+    # A size holds from a keyframe on, and each row goes with the keyframe that leads to it.
+    firsts = np.searchsorted(np.maximum.accumulate(entry), [part.first for part in found.parts])
+    ends = np.append(timing.seconds, timing.seconds[-1] + timing.last)
+    marks = _marks(found.packets)
+    for part, first, stop in zip(found.parts, firsts, [*firsts[1:], len(entry)], strict=True):
+        if first < stop:
+            packet = timing.packet[first:stop]
+            offset = np.rint((ends[first:stop] - ends[first]) * NS).astype(np.int64)
+            earlier = max(np.searchsorted(marks[:, 0], entry[first]) - 2, 0)
+            own = marks[earlier : np.searchsorted(marks[:, 0], packet.max(), "right")]
+            yield Clip(
+                source.url,
+                source.stamp,
+                first=int(first),
+                rows=len(packet),
+                lost=int(np.sum(packet == LOST)),
+                shape=part.shape,
+                start=float(ends[first]),
+                duration=float(ends[stop] - ends[first]),
+                digest=found.digest,
+                view=part.view,
+                table=Table(offset, packet, entry[first:stop], own).pack(),
+                orientation=part.orientation,
+                timed=timed,
+            )
+
+
+def _entries(packets: NDArray[np.void], shown: NDArray[np.int64]) -> NDArray[np.int64]:
+    """For each row, the last keyframe that comes before it both in the file and on the screen.
+
+    In an open group of pictures, the first frames shown need the group before theirs.
+    """
+    held = shown != LOST
+    keys = np.maximum.accumulate(np.where(packets["key"] != 0, np.arange(len(packets)), 0))
+    in_file = keys[shown]
+    on_screen = np.maximum.accumulate(np.where(held & (in_file == shown), shown, 0))
+    entry = np.minimum(in_file, np.maximum(on_screen, in_file[held].min()))
+    return entry[np.maximum.accumulate(np.where(held, np.arange(len(shown)), 0))]
+
+
+def _marks(packets: NDArray[np.void]) -> NDArray[np.int64]:
+    keys = np.flatnonzero((packets["key"] != 0) & (packets["pos"] != NONE))
+    keys = keys[np.unique(keys // _MARK_EVERY, return_index=True)[1]]
+    chosen = packets[keys[keys >= _MARK_EVERY]]
+    stamp = np.where(chosen["pts"] != NONE, chosen["pts"], np.maximum(chosen["dts"], 0))
+    return np.column_stack([keys[keys >= _MARK_EVERY], chosen["pos"], chosen["size"], stamp])
+
+
+def _faults(video: Video, found: Scan, timing: Timing) -> Iterator[str]:
+    if lost := int(np.sum(timing.packet == LOST)):
+        yield f"{count(lost, 'frame')} lost to damage"
+    if promise := _broken_promise(video, found, timing):
+        yield f"it is cut short or damaged: {promise}"
+    elif not lost and (video.errors or found.packets["damage"].any()):
+        yield f"it is damaged ({video.errors[0] if video.errors else 'a packet is corrupt'})"
+
+
+def _broken_promise(video: Video, found: Scan, timing: Timing) -> str:
+    """How the file falls short of its own header, if it does."""
+    held = len(found.packets)
+    if video.format in ("mov", "avi") and (listed := len(video.stream.index_entries)) > held:
+        return f"it holds {held:,} of the {listed:,} frames in its index"
+    promised = (video.container.duration or 0) / 1e6
+    margin = 0.5 + 3 * timing.last
+    if video.format == "avi":
+        promised = video.stream.frames * float(video.stream.time_base)
+        margin = 1.5 * timing.last
+    if video.format in ("avi", "flv", "asf", "matroska") and found.end + margin < promised:
+        return f"it ends at {found.end:.1f} s, and its header says {promised:.1f} s"
+    return ""
+
+
+def _start_text(video: Video, found: Scan) -> str:
+    first = int(found.packets["pts"][0])
+    if video.format == "dhav" and first > 0:  # Its timestamps count local time from 1970.
+        return f"{datetime.fromtimestamp(first // 1000, UTC):%Y-%m-%d %H:%M:%S}"
+    tags = {
+        key.lower(): text
+        for key, text in (video.stream.metadata | video.container.metadata).items()
+    }
+    return tags.get("com.apple.quicktime.creationdate") or tags.get("creation_time", "")
