@@ -7,6 +7,11 @@ from typing import Any
 _HOMES = {
     "BgdaskError": "bgdask.errors",
     "UsageError": "bgdask.errors",
+    "run": "bgdask.api.run",
+    "dry_run": "bgdask.api.run",
+    "rebuild": "bgdask.api.rebuild",
+    "status": "bgdask.api.check",
+    "verify": "bgdask.api.check",
 }
 __all__ = sorted(_HOMES)
 

@@ -99,6 +99,10 @@ class Settings(Archive, Method):
     keep_frames: bool = Field(False, description="Keep the decoded frames in the store.")
 
 
+REBUILT = frozenset({"sensitivity", "absorb", "ignore"})
+"""The settings that a rebuild may change. The others decide what the rows are."""
+
+
 class Compute(Options):
     """Where and how the work is done. No result depends on it."""
 

@@ -4,6 +4,7 @@ import sys
 
 import click
 
+from bgdask.cli import run
 from bgdask.errors import BgdaskError
 
 
@@ -11,6 +12,10 @@ from bgdask.errors import BgdaskError
 @click.version_option(package_name="bgdask")
 def cli() -> None:
     """Find everything that moved in fixed-camera footage."""
+
+
+for command in run.run, run.rebuild, run.status, run.verify:
+    cli.add_command(command)
 
 
 def main() -> None:

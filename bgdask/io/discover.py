@@ -67,6 +67,18 @@ def stamp(stat: Stat) -> str:
     return f"{stat.size}-{stat.modified_ns}"
 
 
+def is_present(url: str, expected: str) -> bool:
+    """Whether a recording is still there, with the stamp that it had."""
+    where = locate(url)
+    if where.is_file():
+        return stamp(where.stat()) == expected
+    folder = where.parent if "*" in where.name and not where.is_dir() else where
+    try:
+        return any(source[:2] == (url, expected) for source in discover([folder.url]).sources)
+    except UsageError:
+        return False
+
+
 def _files(argument: str | os.PathLike[str]) -> tuple[str, dict[str, Stat]]:
     """The folder or file at which an argument starts, and all the files that it names."""
     if not os.fspath(argument):

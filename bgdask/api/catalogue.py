@@ -1,0 +1,102 @@
+"""From files to cameras: index what is new, and set it beside what the store knows."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from bgdask.io.cameras import group
+from bgdask.io.index import failed, index_recording
+from bgdask.io.location import locate
+from bgdask.io.recording import Clip, ClipKey, Recording, Source
+from bgdask.io.regions import check_cameras
+from bgdask.io.store import Store
+from bgdask.io.store.ledger import Ledger
+from bgdask.runtime.pool import Crashed, Pool
+from bgdask.runtime.progress import progress
+from bgdask.settings import Settings
+
+LARGEST_BATCH = 64
+
+
+@dataclass
+class Catalogue:
+    """The cameras that new or changed recordings touch, and the files that give no rows."""
+
+    changed: dict[str, Ledger] = field(default_factory=dict)
+    unusable: list[Recording] = field(default_factory=list)
+
+
+def catalogue(
+    pool: Pool, sources: list[Source], settings: Settings, store: Store | None
+) -> Catalogue:
+    stored = {camera.name: camera.ledger for camera in store.each_camera()} if store else {}
+    known = {name: r for ledger in stored.values() for name, r in ledger.recordings.items()}
+    new = [s for s in sources if s.url not in known or known[s.url].stamp != s.stamp]
+    indexed = {recording.source: recording for recording in index(pool, new, settings)}
+    ledgers = _ledgers(known | indexed, _homes(stored, indexed), settings) if indexed else stored
+    check_cameras(settings.ignore, list(ledgers))
+
+    earlier = [r for r in (store.unusable() if store else []) if r.source not in indexed]
+    unusable = [r for r in earlier if locate(r.source).exists()]
+    unusable += [recording for recording in indexed.values() if not recording.clips]
+    ledgers = dict.fromkeys(stored, Ledger({}, [])) | ledgers
+    changed = {
+        name: ledger
+        for name, ledger in ledgers.items()
+        if name not in stored
+        or not indexed.keys().isdisjoint(ledger.recordings | stored[name].recordings)
+    }
+    return Catalogue(changed, sorted(unusable, key=lambda recording: recording.source))
+
+
+def index(pool: Pool, sources: list[Source], settings: Settings) -> Iterator[Recording]:
+    """Index in batches. A batch that crashes is split, to find the file that did it."""
+    if not sources:
+        return
+    size = min(LARGEST_BATCH, max(1, len(sources) // (8 * pool.cores)))
+    batches = [sources[at : at + size] for at in range(0, len(sources), size)]
+    with progress("indexing", len(sources), "files") as bar:
+        while batches:
+            suspects = []
+            for batch, result in pool.map(_index_batch, batches, settings, bar=bar, size=len):
+                if not isinstance(result, Crashed):
+                    yield from result
+                elif len(batch) == 1:
+                    yield failed(batch[0], f"the decoder cannot read it: {result.reason}")
+                else:
+                    suspects += batch
+                    bar.advance(-len(batch))
+            batches = [[source] for source in suspects]
+
+
+def _index_batch(sources: list[Source], settings: Settings) -> list[Recording]:
+    return [index_recording(source, settings) for source in sources]
+
+
+def _homes(stored: dict[str, Ledger], indexed: dict[str, Recording]) -> dict[ClipKey, str]:
+    """The cameras that clips stay in.
+
+    A file that has changed may show another view, so it is placed anew, unless its camera would
+    otherwise lose its name.
+    """
+    shapes = {clip.key: clip.shape for recording in indexed.values() for clip in recording.clips}
+    homes: dict[ClipKey, str] = {}
+    for name, ledger in stored.items():
+        unchanged = [clip for clip in ledger.clips if clip.source not in indexed]
+        same_size = [clip for clip in ledger.clips if shapes.get(clip.key) == clip.shape]
+        homes |= {clip.key: name for clip in unchanged or same_size[:1]}
+    return homes
+
+
+def _ledgers(
+    recordings: dict[str, Recording], homes: dict[ClipKey, str], settings: Settings
+) -> dict[str, Ledger]:
+    clips = [clip for _, recording in sorted(recordings.items()) for clip in recording.clips]
+    homes = group(clips, settings, homes)
+    cameras: dict[str, list[Clip]] = defaultdict(list)
+    for clip in clips:
+        cameras[homes[clip.key]].append(clip)
+    return {
+        name: Ledger({clip.source: recordings[clip.source] for clip in own}, own)
+        for name, own in cameras.items()
+    }

@@ -1,0 +1,130 @@
+"""What a run would do, and roughly what it would cost."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from bgdask.api.catalogue import Catalogue
+from bgdask.api.outcome import passed_over
+from bgdask.io.discover import Found
+from bgdask.io.store import Store
+from bgdask.io.store.layout import Layout
+from bgdask.io.store.state import State
+from bgdask.stages.plan import widest_margins
+from bgdask.words import count, duration, listed, size
+
+# From the benchmarks. Time is for each pixel of each frame, on quiet footage and on busy footage.
+NANOSECONDS = 3.5, 8
+KEEPING_NANOSECONDS = 6
+START_SECONDS = 3
+MASK_BYTES, FRAME_BYTES = 0.004, 0.7
+# These are for each pixel of one frame.
+MODEL_BYTES, MEMORY_BYTES = 170, 650
+PROCESS_BYTES = 350e6
+
+
+class CameraForecast(NamedTuple):
+    name: str
+    shape: tuple[int, int]
+    recordings: list[str]
+    seconds: float
+    frames: int
+    frames_to_do: int
+
+    @property
+    def pixels(self) -> int:
+        return self.shape[0] * self.shape[1]
+
+
+@dataclass(frozen=True)
+class Forecast:
+    cameras: list[CameraForecast]
+    failed: dict[str, str]
+    passed_over: dict[str, int]
+    cores: int
+    keep_frames: bool
+
+    @property
+    def seconds(self) -> tuple[float, float]:
+        """If the footage is quiet, and if it is busy."""
+        quiet, busy = (
+            START_SECONDS
+            + self._pixels * (cost + KEEPING_NANOSECONDS * self.keep_frames) / 1e9 / self.cores
+            for cost in NANOSECONDS
+        )
+        return quiet, busy
+
+    @property
+    def memory_per_core(self) -> float:
+        return PROCESS_BYTES + MEMORY_BYTES * max(self._frame_sizes, default=0)
+
+    @property
+    def disk(self) -> float:
+        results = self._pixels * (MASK_BYTES + FRAME_BYTES * self.keep_frames)
+        return results + MODEL_BYTES * sum(self._frame_sizes)
+
+    @property
+    def _pixels(self) -> int:
+        return sum(camera.pixels * camera.frames_to_do for camera in self.cameras)
+
+    @property
+    def _frame_sizes(self) -> list[int]:
+        return [camera.pixels for camera in self.cameras if camera.frames_to_do]
+
+    def __str__(self) -> str:
+        return "\n".join(self._lines())
+
+    def _lines(self) -> Iterator[str]:
+        for camera in self.cameras:
+            yield (
+                f"{camera.name}: {camera.shape[1]}x{camera.shape[0]},"
+                f" {count(len(camera.recordings), 'recording')},"
+                f" {camera.seconds / 3600:,.2f} hours,"
+                f" {camera.frames_to_do:,} of {count(camera.frames, 'frame')} to do"
+            )
+            yield from listed(camera.recordings, most=5)
+        yield from passed_over(self.passed_over)
+        if self.failed:
+            yield f"Unreadable: {count(len(self.failed), 'recording')}."
+            yield from listed([f"{source}: {reason}" for source, reason in self.failed.items()])
+        hours, (quiet, busy) = sum(c.seconds for c in self.cameras) / 3600, self.seconds
+        yield f"In all: {count(len(self.cameras), 'camera')}, {hours:,.2f} hours of footage."
+        yield (
+            f"Expected on {count(self.cores, 'core')}: time {duration(quiet)} to {duration(busy)},"
+            f" memory {size(self.memory_per_core)} a core, disk {size(self.disk)}."
+        )
+        yield "Nothing was written. Leave out --dry-run to start."
+
+
+def forecast(
+    cameras: Catalogue, store: Store | None, state: State, found: Found, cores: int
+) -> Forecast:
+    stored = store.cameras if store else {}
+    ledgers = {name: camera.ledger for name, camera in stored.items()} | cameras.changed
+    layouts = (
+        Layout(name, ledger, state, stored.get(name))
+        for name, ledger in sorted(ledgers.items())
+        if ledger.clips
+    )
+    failed = {r.source: r.reason for r in cameras.unusable if r.state == "failed"}
+    skipped = Counter(r.reason for r in cameras.unusable if r.state == "skipped")
+    return Forecast(
+        [_camera(layout, state) for layout in layouts],
+        failed,
+        dict(skipped + found.passed_over),
+        cores,
+        state.recipe.settings.keep_frames,
+    )
+
+
+def _camera(layout: Layout, state: State) -> CameraForecast:
+    timeline, done = layout.timeline, layout.still_done(widest_margins(state))
+    return CameraForecast(
+        layout.name,
+        timeline.shape,
+        timeline.sources(range(len(timeline))),
+        sum(piece.clip.duration * piece.rows / piece.clip.rows for piece in timeline.pieces),
+        len(timeline),
+        sum(len(rows) for cell, rows in layout.cells.items() if cell not in done),
+    )

@@ -1,0 +1,139 @@
+"""Fit the models again and reclassify: all of a store, or some cameras, times and pixels."""
+
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+from bgdask.api.outcome import Outcome
+from bgdask.api.recipes import Path, Request
+from bgdask.api.spans import process
+from bgdask.errors import UsageError
+from bgdask.io.footage import Box
+from bgdask.io.regions import check_cameras, parse_region
+from bgdask.io.store import Span, Store, StoredCamera
+from bgdask.io.store.records import Pass
+from bgdask.io.store.writer import Writer, writing
+from bgdask.io.times import Moment, parse_time
+from bgdask.runtime.pool import connect
+from bgdask.settings import REBUILT
+from bgdask.stages.plan import Plan
+from bgdask.stages.span import Job
+
+
+def rebuild(
+    store: Path,
+    *,
+    camera: str | Sequence[str] | None = None,
+    region: str | Sequence[int] | None = None,
+    start: str | date | None = None,
+    end: str | date | None = None,
+    classifier: Path | None = None,
+    **options: Any,
+) -> Outcome:
+    """Make the chosen masks again, with any new `classifier` and settings. No other pixel changes.
+
+    A rebuild of everything also sets what later runs use. `options` are those of `bgdask rebuild`.
+    """
+    started, request, stored = time.monotonic(), Request.of(classifier, options), Store.open(store)
+    if fixed := sorted(request.settings.keys() - REBUILT):
+        raise UsageError(f"a rebuild cannot change {fixed[0]}; run the footage into a new store")
+    check_cameras(request.settings.get("ignore", ()), list(stored.cameras))
+    choice = _Choice.of(stored, camera, region, start, end)
+    del stored.cameras
+    with (
+        connect(request.compute, preload=(process.__module__,)) as pool,
+        writing(stored.root, "rebuild") as writer,
+    ):
+        state = writer.state
+        recipe = state.add(request.over(state.recipe))
+        name = _begin(writer, f"{choice} with recipe {recipe}")
+        job = Job(state.recipes, state.current, request.compute.tile, name)
+        tally = process(pool, writer, Plan(writer, lambda c: choice.spans(c, recipe, name)), job)
+        state.rebuild = None
+        if choice.is_everything(writer):
+            state.current = recipe
+        writer.save_state()
+        return Outcome.logged(writer, tally, time.monotonic() - started)
+
+
+def _begin(store: Writer, what: str) -> str:
+    """The name of this rebuild, which is an earlier one's if that was the same and did not end."""
+    if store.state.rebuild is None or store.state.rebuild["what"] != what:
+        store.state.rebuild = {"what": what, "name": uuid.uuid4().hex}
+        store.save_state()
+    store.log(f"rebuilding {what}")
+    return str(store.state.rebuild["name"])
+
+
+@dataclass(frozen=True)
+class _Choice:
+    parts: dict[str, tuple[Box | None, tuple[int, int] | None]]
+    """The region and the period of each chosen camera."""
+
+    @classmethod
+    def of(
+        cls,
+        store: Store,
+        cameras: str | Sequence[str] | None,
+        region: str | Sequence[int] | None,
+        start: str | date | None,
+        end: str | date | None,
+    ) -> "_Choice":
+        names = [cameras] if isinstance(cameras, str) else cameras or store.cameras
+        zone = store.settings.timezone
+        since = None if start is None else parse_time(str(start), zone)
+        until = None if end is None else parse_time(str(end), zone, end=True)
+        parts = {}
+        for camera in map(store.camera, names):
+            period = _period(camera, since, until)
+            if period is None or _rows(camera, period):
+                parts[camera.name] = _box(region, camera), period
+        if not parts:
+            raise UsageError(f"{store.root} has no footage in the chosen time")
+        return cls(parts)
+
+    def __str__(self) -> str:
+        return "; ".join(
+            name + (f" in {tuple(box)}" if box else "") + (f" during {period}" if period else "")
+            for name, (box, period) in self.parts.items()
+        )
+
+    def is_everything(self, store: Store) -> bool:
+        return self.parts == dict.fromkeys(store.state.groups, (None, None))
+
+    def spans(self, camera: StoredCamera, recipe: str, job: str) -> Iterator[tuple[Span, Pass]]:
+        if camera.name not in self.parts:
+            return
+        box, period = self.parts[camera.name]
+        rows = _rows(camera, period) if period else range(len(camera))
+        for span in camera.spans_in(rows):
+            record = camera.stored(span).record() if span.done else None
+            if record is None or record.job != job:
+                inside = rows.start <= span.rows.start and span.rows.stop <= rows.stop
+                yield span, Pass(recipe, box, None if inside else period)
+
+
+def _box(region: str | Sequence[int] | None, camera: StoredCamera) -> Box | None:
+    if region is None:
+        return None
+    parsed = parse_region(region if isinstance(region, str) else ",".join(map(str, region)))
+    box = parsed.box(camera.shape)
+    if not parsed.mask(camera.shape)[box.slices].all():
+        raise UsageError("the region of a rebuild is a rectangle: X0,Y0,X1,Y1")
+    return None if box == (0, 0, *camera.shape[::-1]) else box
+
+
+def _period(
+    camera: StoredCamera, start: Moment | None, end: Moment | None
+) -> tuple[int, int] | None:
+    if start is None and end is None:
+        return None
+    first, last = map(camera.timeline.time_of, (0, len(camera) - 1))
+    return start.on(first) if start else first, end.on(first) if end else last + 1
+
+
+def _rows(camera: StoredCamera, period: tuple[int, int]) -> range:
+    return range(*map(camera.timeline.row_at, period))

@@ -1,0 +1,59 @@
+"""Carry out a plan on the cluster, and commit each span as it arrives."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from bgdask.errors import BgdaskError
+from bgdask.io.store.writer import Writer
+from bgdask.runtime.pool import Crashed, Pool, node_threads, reporter
+from bgdask.runtime.progress import Bar, progress
+from bgdask.runtime.tiles import on_threads
+from bgdask.stages.plan import Plan, SpanTask
+from bgdask.stages.span import Job, Processed, process_span
+
+
+@dataclass
+class Tally:
+    frames: int = 0
+    sources: set[str] = field(default_factory=set)
+    frozen: Counter[str] = field(default_factory=Counter)
+
+
+def process(pool: Pool, store: Writer, plan: Plan, job: Job) -> Tally:
+    """A span that crashes its worker is tried again, without the files that crash the decoder."""
+    tally = Tally()
+    if total := plan.frames():
+        with progress("subtracting", total, "frames") as bar:
+            crashed = _commit_each(pool, store, plan, job, bar, tally)
+            suspects = [task._replace(suspect=True) for task, _ in crashed]
+            crashed = _commit_each(pool, store, suspects, job, bar, tally)
+        if crashed:
+            (task, crash), rows = crashed[0], crashed[0][0].stored.span.rows
+            raise BgdaskError(
+                f"{len(crashed)} of the spans could not be done, though no recording is at fault;"
+                f" for rows {rows.start} to {rows.stop - 1} of {task.stored.camera},"
+                f" {crash.reason}. If memory ran out, use fewer --workers"
+            )
+    return tally
+
+
+def _commit_each(
+    pool: Pool, store: Writer, tasks: Iterable[SpanTask], job: Job, bar: Bar, tally: Tally
+) -> list[tuple[SpanTask, Crashed]]:
+    crashed = []
+    for task, result in pool.map(_on_worker, tasks, job, bar=bar, size=lambda t: len(t.own)):
+        if isinstance(result, Crashed):
+            crashed.append((task, result))
+            bar.advance(-len(task.own))
+            continue
+        if result.draft:
+            store.commit(result.draft)
+            tally.frames += len(task.own)
+        tally.sources.update(task.timeline.sources(task.own))
+        tally.frozen += result.frozen
+    return crashed
+
+
+def _on_worker(task: SpanTask, job: Job) -> Processed:
+    return process_span(task, job, on_threads(node_threads()), reporter())

@@ -1,0 +1,91 @@
+"""The commands that make, change and check a store."""
+
+import json
+from collections import Counter
+from contextlib import AbstractContextManager
+from typing import Any
+
+import click
+
+import bgdask
+from bgdask.cli.options import options
+from bgdask.settings import REBUILT, Compute, Settings
+from bgdask.words import printable
+
+_classifier = click.option(
+    "--classifier", metavar="FILE", help="A classifier that `bgdask train` wrote."
+)
+
+
+def _workers(given: dict[str, Any]) -> AbstractContextManager[Any]:
+    """Start the workers now, so that they import their libraries while this process does."""
+    from bgdask.runtime.pool import connect
+
+    compute = Compute.of(**{name: given[name] for name in Compute.model_fields})
+    return connect(compute, preload=("bgdask.api.spans", "bgdask.api.catalogue"))
+
+
+@click.command()
+@click.argument("footage", nargs=-1, required=True)
+@click.option(
+    "--out", required=True, metavar="STORE", help="A folder or s3:// URL for the results."
+)
+@click.option("--dry-run", is_flag=True, help="Only show the cameras and the expected cost.")
+@_classifier
+@options(Settings, Compute)
+def run(footage: tuple[str, ...], out: str, dry_run: bool, **given: Any) -> int:
+    """Find what moved in files, folders, globs or URLs.
+
+    Run it again to resume, to add new footage, or to repair what `verify` found.
+    """
+    with _workers(given):
+        outcome = (bgdask.dry_run if dry_run else bgdask.run)(footage, out, **given)
+    click.echo(outcome)
+    return 0 if dry_run else int(outcome.exit_status)
+
+
+@click.command()
+@click.argument("store")
+@click.option("--camera", multiple=True, metavar="NAME", help="Only this camera; may be repeated.")
+@click.option("--region", metavar="X0,Y0,X1,Y1", help="Only this rectangle.")
+@click.option("--from", "start", metavar="TIME", help="Only from this date or time.")
+@click.option(
+    "--to", "end", metavar="TIME", help="Only up to this time, or to the end of this date."
+)
+@_classifier
+@options(Settings, Compute, omit=tuple(Settings.model_fields.keys() - REBUILT))
+def rebuild(store: str, **given: Any) -> int:
+    """Fit the models again and reclassify, in whole or in part.
+
+    Settings that are not given stay as the store has them.
+    """
+    with _workers(given):
+        outcome = bgdask.rebuild(store, **given)
+    click.echo(outcome)
+    return int(outcome.exit_status)
+
+
+@click.command()
+@click.argument("store")
+@click.option("--json", "as_json", is_flag=True, help="Print a list of objects.")
+def status(store: str, as_json: bool) -> int:
+    """List each recording: done, partial, failed or pending, and why."""
+    recordings = bgdask.status(store)
+    if as_json:
+        click.echo(json.dumps([recording._asdict() for recording in recordings], indent=1))
+        return 0
+    for recording in recordings:
+        why = f"  ({recording.reason})" if recording.reason else ""
+        click.echo(printable(f"{recording.state:<8} {recording.source}{why}"))
+    totals = Counter(recording.state for recording in recordings)
+    click.echo(", ".join(f"{number:,} {state}" for state, number in totals.items()) or "empty")
+    return 0
+
+
+@click.command()
+@click.argument("store")
+def verify(store: str) -> int:
+    """Check a store's checksums, and that it is complete."""
+    verdict = bgdask.verify(store)
+    click.echo(verdict)
+    return int(verdict.exit_status)

@@ -1,0 +1,244 @@
+"""Zarr v3 arrays as files of rows, which can be cut and joined without decoding a picture.
+
+zarr-python reads all that is written here. It does not write it because it cannot move a compressed
+chunk from one shard to another, and copies and scans each chunk before compressing it.
+"""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+import google_crc32c
+import numpy as np
+from numcodecs import VLenUTF8, zstd
+from numpy.typing import NDArray
+
+from bgdask.errors import BgdaskError
+
+Block = NDArray[Any]
+"""The rows of one file. Slices of it can be assigned to another block of the same array."""
+
+_ABSENT = 2**64 - 1
+_BYTES = {"name": "bytes", "configuration": {"endian": "little"}}
+_CRC = {"name": "crc32c"}
+
+
+class Corrupt(BgdaskError):
+    """Stored bytes that do not match their checksum."""
+
+    @classmethod
+    def at(cls, what: object) -> "Corrupt":
+        return cls(f"{what} is damaged; `bgdask verify` and then `bgdask run` repair it")
+
+
+def seal(content: Any, level: int = 1) -> bytes:
+    """Zarr's `zstd` and `crc32c` codecs."""
+    return _with_checksum(zstd.compress(content, level))
+
+
+def unseal(sealed: bytes, out: NDArray[Any] | None = None) -> Any:
+    return zstd.decompress(_checked(sealed), out)
+
+
+def _with_checksum(content: bytes) -> bytes:
+    return content + google_crc32c.value(content).to_bytes(4, "little")
+
+
+def _is_sound(sealed: bytes) -> bool:
+    return len(sealed) > 4 and google_crc32c.value(sealed[:-4]) == int.from_bytes(
+        sealed[-4:], "little"
+    )
+
+
+def _checked(sealed: bytes) -> bytes:
+    if not _is_sound(sealed):
+        raise Corrupt.at("a file in the store")
+    return sealed[:-4]
+
+
+@dataclass(frozen=True)
+class Array:
+    """One value a row, with each file one chunk."""
+
+    name: str
+    dims: tuple[str, ...]
+    dtype: str
+    attributes: dict[str, str]
+    rows_per_file: int = 16384
+    fill: Any = 0
+    row_shape: tuple[int, ...] = ()
+    level: int = 1
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @staticmethod
+    def from_json(document: dict[str, Any]) -> "Array":
+        fields: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in document.items()}
+        return (Pictures if "split" in fields else Array)(**fields)
+
+    def key(self, file: int) -> str:
+        return f"{self.name}/c.{file}" + ".0" * len(self.row_shape)
+
+    def files(self, rows: range) -> Iterator[tuple[int, slice]]:
+        """The files that hold `rows`, and where in each they lie."""
+        size = self.rows_per_file
+        for file in range(rows.start // size, math.ceil(rows.stop / size) if rows else 0):
+            yield file, slice(max(rows.start - file * size, 0), min(rows.stop - file * size, size))
+
+    def empty(self) -> Block:
+        return np.full(self.rows_per_file, self.fill, self._numpy_dtype)
+
+    def encode(self, values: NDArray[Any]) -> Block:
+        return np.asarray(values, self._numpy_dtype)
+
+    def without_damage(self, block: Block) -> Block:
+        """Empty the rows that fail their checksums. Here, `unpack` has checked them all."""
+        return block
+
+    def pack(self, block: Block) -> bytes:
+        return seal(VLenUTF8().encode(block) if self.dtype == "string" else block.view(np.uint8))
+
+    def unpack(self, content: bytes) -> Block:
+        raw = unseal(content)
+        if self.dtype == "string":
+            return VLenUTF8().decode(raw)
+        return np.frombuffer(raw, self.dtype).copy()
+
+    def checksum(self, block: Block, so_far: int) -> int:
+        """Extend a checksum by some rows. It does not depend on which files they lie in."""
+        content = "".join(block).encode() if self.dtype == "string" else block.tobytes()
+        return google_crc32c.extend(so_far, content)
+
+    def metadata(self, length: int) -> dict[str, Any]:
+        return {
+            "zarr_format": 3,
+            "node_type": "array",
+            "shape": [length, *self.row_shape],
+            "dimension_names": list(self.dims),
+            "data_type": self.dtype,
+            "fill_value": self.fill,
+            "chunk_grid": {
+                "name": "regular",
+                "configuration": {"chunk_shape": [self.rows_per_file, *self._stored_shape]},
+            },
+            "chunk_key_encoding": {"name": "default", "configuration": {"separator": "."}},
+            "codecs": self._codecs(),
+            "attributes": self.attributes,
+        }
+
+    @property
+    def _numpy_dtype(self) -> Any:
+        return object if self.dtype == "string" else self.dtype
+
+    @property
+    def _stored_shape(self) -> tuple[int, ...]:
+        return ()
+
+    def _codecs(self) -> list[dict[str, Any]]:
+        return [
+            {"name": "vlen-utf8", "configuration": {}} if self.dtype == "string" else _BYTES,
+            {"name": "zstd", "configuration": {"level": self.level, "checksum": False}},
+            _CRC,
+        ]
+
+
+@dataclass(frozen=True)
+class Pictures(Array):
+    """One picture a row, with each file a shard and each tile of each picture a chunk in it.
+
+    A block holds the compressed tiles, as (row, tile), with b"" for those that are absent.
+    """
+
+    split: tuple[int, ...] = ()
+    """The shape of a tile, if it is less than the picture."""
+
+    @cached_property
+    def tile(self) -> tuple[int, ...]:
+        return self.split or self.row_shape
+
+    @cached_property
+    def tiles(self) -> list[tuple[slice, ...]]:
+        starts = [range(0, *sizes) for sizes in zip(self.row_shape, self.tile, strict=True)]
+        return [
+            tuple(slice(at, at + side) for at, side in zip(corner, self.tile, strict=True))
+            for corner in itertools.product(*starts)
+        ]
+
+    @property
+    def index_bytes(self) -> int:
+        return 16 * self.rows_per_file * len(self.tiles) + 4
+
+    def empty(self) -> Block:
+        return np.full((self.rows_per_file, len(self.tiles)), b"", object)
+
+    def encode(self, values: NDArray[Any]) -> Block:
+        if values.shape[1:] != self._stored_shape:
+            whole = np.zeros((len(values), *self._stored_shape), self.dtype)
+            whole[tuple(map(slice, values.shape))] = values
+            values = whole
+        block = np.empty((len(values), len(self.tiles)), object)
+        for row, picture in zip(block, values, strict=True):
+            row[:] = [seal(np.ascontiguousarray(picture[at]), self.level) for at in self.tiles]
+        return block
+
+    def decode(self, chunks: Block, out: NDArray[Any] | None = None) -> NDArray[Any]:
+        """The picture in one row of a block. Absent tiles take the fill value."""
+        out = np.empty(self.row_shape, self.dtype) if out is None else out
+        if self.tile == self.row_shape and chunks[0]:
+            unseal(chunks[0], out)
+            return out
+        for at, chunk in zip(self.tiles, chunks, strict=True):
+            if chunk:
+                self.paste(chunk, out[at])
+            else:
+                out[at] = self.fill
+        return out
+
+    def paste(self, chunk: bytes, place: NDArray[Any]) -> None:
+        tile = np.ndarray(self.tile, self.dtype, unseal(chunk))
+        place[...] = tile if tile.shape == place.shape else tile[tuple(map(slice, place.shape))]
+
+    def pack(self, block: Block) -> bytes:
+        chunks = block.ravel().tolist()
+        sizes = np.fromiter(map(len, chunks), "<u8", len(chunks))
+        index = np.stack([self.index_bytes + sizes.cumsum() - sizes, sizes], axis=1)
+        index[sizes == 0] = _ABSENT
+        return b"".join([_with_checksum(index.tobytes()), *chunks])
+
+    def index(self, content: bytes) -> NDArray[np.int64]:
+        """The start and end of each chunk, as (row, tile, 2), from the first bytes of a file."""
+        index = np.frombuffer(_checked(content[: self.index_bytes]), "<i8").clip(0)
+        return index.reshape(self.rows_per_file, -1, 2).cumsum(axis=2)
+
+    def unpack(self, content: bytes) -> Block:
+        block = self.empty()
+        block.ravel()[:] = [content[a:b] for a, b in self.index(content).reshape(-1, 2).tolist()]
+        return block
+
+    def checksum(self, block: Block, so_far: int) -> int:
+        return google_crc32c.extend(so_far, b"".join(c[-4:] for c in block.ravel().tolist()))
+
+    def without_damage(self, block: Block) -> Block:
+        block[~self.are_sound(block)] = b""
+        return block
+
+    def are_sound(self, block: Block) -> NDArray[np.bool_]:
+        """For each row, whether every tile is there and matches its checksum."""
+        return np.array([all(map(_is_sound, row)) for row in block.tolist()], bool)
+
+    @cached_property
+    def _stored_shape(self) -> tuple[int, ...]:  # type: ignore[override]
+        return tuple(at.stop for at in self.tiles[-1])
+
+    def _codecs(self) -> list[dict[str, Any]]:
+        sharding = {
+            "chunk_shape": [1, *self.tile],
+            "codecs": super()._codecs(),
+            "index_codecs": [_BYTES, _CRC],
+            "index_location": "start",
+        }
+        return [{"name": "sharding_indexed", "configuration": sharding}]

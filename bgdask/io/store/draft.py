@@ -1,0 +1,56 @@
+"""A span's new results, which a worker writes where they can harm nothing."""
+
+from typing import Any, TypeVar
+
+from numpy.typing import NDArray
+
+from bgdask.io.location import Location
+from bgdask.io.store.arrays import Array, Pictures
+from bgdask.io.store.change import Appender, Change
+from bgdask.io.store.records import Record, Span, Tables
+from bgdask.io.store.volume import Volume
+
+A = TypeVar("A", bound=Array)
+
+
+class Draft:
+    def __init__(self, root: Location, camera: str, span: Span) -> None:
+        self.change, self.camera, self.span = Change(root), camera, span
+        self.written: dict[str, Appender] = {}
+
+    def so_far(self, array: A) -> Volume[A]:
+        """An array as this draft has it or, if it has none, as the store does."""
+        if array.name in self.written:
+            return Volume(self.change.staged(self.camera), array)
+        return Volume(self.change.root / self.camera, array)
+
+    def appender(self, array: Array, rows: range | None = None) -> Appender:
+        """A writer of this span's part of an array, or of other `rows` of it."""
+        rows = rows or self.span.part(array.dims[0])
+        self.written[array.name] = Appender(self.change, self.camera, array, rows)
+        return self.written[array.name]
+
+    def put(self, array: Array, values: NDArray[Any]) -> None:
+        self.appender(array).append(array.encode(values))
+
+    def leave(self, array: Array) -> None:
+        """Keep what is sound of this span's part of an array."""
+        block = self.so_far(array).sound(self.span.part(array.dims[0]))
+        self.appender(array).append(block)
+
+    def patch(self, array: Pictures, rows: range, pictures: NDArray[Any], part: Any) -> None:
+        """Write pictures or, given the index of a `part` of each, only that part."""
+        earlier, appender = self.so_far(array), self.appender(array, rows)
+        for row, picture in zip(rows, pictures, strict=True):
+            if part and (whole := earlier.picture(row)) is not None:
+                whole[part] = picture[part]
+                picture = whole
+            appender.append(array.encode(picture[None]))
+
+    def finish(self, record: Record, tables: Tables) -> None:
+        """Add the record, which goes in last and marks the span as done."""
+        record.checksums |= {name: part.checksum for name, part in self.written.items()}
+        self.change.then()
+        if self.span.mark:
+            self.change.delete(self.span.key(self.camera))
+        self.change.write(self.span.key(self.camera, record.mark), record.pack(tables))

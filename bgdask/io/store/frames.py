@@ -1,0 +1,108 @@
+"""Frames kept in the store, as footage that can be read by region."""
+
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import groupby
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bgdask.io.footage import Box, Footage, Frame
+from bgdask.io.location import Location
+from bgdask.io.store import variables
+from bgdask.io.store.arrays import Corrupt, Pictures
+from bgdask.io.store.draft import Draft
+from bgdask.io.store.volume import Cursor, Volume
+
+PIXELS_AT_ONCE = 2**24
+Picture = NDArray[np.uint8]
+
+
+def keep_frames(draft: Draft, frames: Iterable[Frame | None], shape: tuple[int, int]) -> None:
+    """Write a span's frames. One that can no longer be read stays as it was kept before."""
+    arrays = variables.frames(shape)
+    earlier = [Cursor(draft.so_far(array)) for array in arrays]
+    appenders = [draft.appender(array) for array in arrays]
+    for row, frame in zip(draft.span.rows, frames, strict=True):
+        for plane, (array, appender) in enumerate(zip(arrays, appenders, strict=True)):
+            if frame is None:
+                appender.append(array.without_damage(earlier[plane].read(range(row, row + 1))))
+            else:
+                appender.append(array.encode((np.stack(frame[1:]) if plane else frame.y)[None]))
+
+
+class KeptFootage:
+    """The rows of `recordings`, which start at the camera's row `start`, from the store.
+
+    Rows that the store lacks come from the recordings.
+    """
+
+    def __init__(self, folder: Location, recordings: Footage, start: int) -> None:
+        self._recordings, self._start = recordings, start
+        self._luma, self._chroma = (Volume(folder, a) for a in variables.frames(self.shape))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self._recordings.shape
+
+    @property
+    def seconds(self) -> NDArray[np.float64]:
+        return self._recordings.seconds
+
+    @property
+    def keyframes(self) -> NDArray[np.bool_]:
+        return self._recordings.keyframes
+
+    def read(self, rows: NDArray[np.int64], box: Box | None = None) -> Iterator[Frame | None]:
+        x0, y0, x1, y1 = box or Box(0, 0, self.shape[1], self.shape[0])
+        luma = _Tiles(self._luma, Box(x0, y0, x1, y1))
+        chroma = _Tiles(self._chroma, Box(x0 // 2, y0 // 2, (x1 + 1) // 2, (y1 + 1) // 2))
+        per_file = self._luma.array.rows_per_file
+        at_once = max(1, PIXELS_AT_ONCE // (self.shape[0] * self.shape[1]))
+        stored = (np.asarray(rows) + self._start).tolist()
+        for (file, _), batch in groupby(stored, lambda row: (row // per_file, row // at_once)):
+            wanted = np.array(list(batch))
+            places = wanted % per_file
+            ys, uvs = luma.read(file, places), chroma.read(file, places)
+            lacking = [y is None or uv is None for y, uv in zip(ys, uvs, strict=True)]
+            others = self._recordings.read(wanted[lacking] - self._start, box)
+            for y, uv in zip(ys, uvs, strict=True):
+                yield next(others) if y is None or uv is None else Frame(y, *uv)
+
+
+class _Tiles:
+    """Reads the tiles of an array that touch a box."""
+
+    def __init__(self, volume: Volume[Pictures], box: Box) -> None:
+        self.volume, self.array = volume, volume.array
+        self.numbers = [
+            number
+            for number, (*_, ys, xs) in enumerate(self.array.tiles)
+            if ys.start < box.y1 and box.y0 < ys.stop and xs.start < box.x1 and box.x0 < xs.stop
+        ]
+        self._index = lru_cache(1)(self._read_index)
+
+    def read(self, file: int, places: NDArray[np.int64]) -> list[Picture | None]:
+        # A file that was replaced after its index was read fails its checksums, so try twice.
+        for _ in range(2):
+            try:
+                return self._read(file, places)
+            except (Corrupt, FileNotFoundError):
+                self._index.cache_clear()
+        return [None] * len(places)
+
+    def _read_index(self, file: int) -> NDArray[np.int64]:
+        head = self.volume.file(file).read_range(0, self.array.index_bytes)
+        return self.array.index(head)[:, self.numbers]
+
+    def _read(self, file: int, places: NDArray[np.int64]) -> list[Picture | None]:
+        rows = self._index(file)[places].tolist()
+        ranges = [(row[0][0], row[-1][1]) for row in rows if row[0][1]]
+        contents = iter(self.volume.file(file).read_ranges(ranges) if ranges else ())
+        return [self._decode(next(contents), row) if row[0][1] else None for row in rows]
+
+    def _decode(self, content: bytes, bounds: list[list[int]]) -> Picture:
+        picture, base = np.empty(self.array.row_shape, np.uint8), bounds[0][0]
+        for number, (start, stop) in zip(self.numbers, bounds, strict=True):
+            self.array.paste(content[start - base : stop - base], picture[self.array.tiles[number]])
+        return picture

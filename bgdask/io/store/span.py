@@ -1,0 +1,54 @@
+"""A span as it lies in the store, in a form that is small enough to send to a worker."""
+
+from typing import NamedTuple
+
+from bgdask.io.location import Location
+from bgdask.io.store.arrays import Array, Corrupt, Pictures
+from bgdask.io.store.records import Record, Span, unpack_tables
+from bgdask.io.store.state import Group
+from bgdask.io.store.volume import Volume
+
+
+class StoredSpan(NamedTuple):
+    root: Location
+    camera: str
+    group: Group
+    span: Span
+
+    @property
+    def is_last(self) -> bool:
+        return self.span.rows.stop == self.group.lengths["time"]
+
+    def record(self) -> Record | None:
+        """None if it is missing or damaged."""
+        try:
+            content = (self.root / self.span.key(self.camera)).read_bytes()
+            unpack_tables(content)
+            return Record.unpack(content)
+        except (FileNotFoundError, Corrupt):
+            return None
+
+    def damage(self, frames: bool = True) -> list[str]:
+        """The variables of a done span that are no longer what it wrote.
+
+        Kept `frames`, the only arrays in tiles, take far longer to check than all else.
+        """
+        if (record := self.record()) is None:
+            return ["record"]
+        return [
+            name
+            for name, checksum in record.checksums.items()
+            if not self._matches(self.group.arrays[name], checksum, frames)
+        ]
+
+    def _matches(self, array: Array, checksum: int, frames: bool) -> bool:
+        if not frames and isinstance(array, Pictures) and array.split:
+            return True
+        dim = array.dims[0]
+        if dim in ("time", "span"):
+            rows = self.span.part(dim)
+        elif self.is_last:
+            rows = range(self.group.lengths[dim])
+        else:
+            return True  # A later span has replaced the model.
+        return Volume(self.root / self.camera, array).checksum(rows) == checksum

@@ -1,0 +1,81 @@
+"""Every variable of a camera's group, declared once."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bgdask.io.footage import UNPROCESSED
+from bgdask.io.store.arrays import Array, Pictures
+
+NO_CLOCK = int(np.iinfo(np.int64).min)
+"""NumPy's "not a time"."""
+MOST_ROWS_PER_FILE = 1024
+
+_UTC = {"units": "nanoseconds since 1970-01-01", "calendar": "proleptic_gregorian"}
+
+
+def _column(name: str, dim: str, dtype: str, meaning: str, fill: Any, **more: str) -> Array:
+    return Array(name, (dim,), dtype, {"long_name": meaning, **more}, fill=fill)
+
+
+TIME = _column("time", "time", "int64", "wall-clock time in UTC", NO_CLOCK, **_UTC)
+RECORDING = _column("recording", "time", "string", "the recording that holds the frame", "")
+FRAME = _column("frame", "time", "int64", "number of the frame in its recording, from 0", -1)
+OFFSET = _column("offset", "time", "float64", "seconds from the start of the recording", -1.0)
+SPAN_TIME = _column("span_time", "span", "int64", "time of the span's first row", NO_CLOCK, **_UTC)
+SPAN_ROWS = _column("span_rows", "span", "int64", "number of rows in the span", 0)
+
+
+def mask(shape: tuple[int, int]) -> Pictures:
+    attributes = {
+        "long_name": "0 background, 1 foreground, 255 not processed",
+        "coordinates": f"{RECORDING.name} {FRAME.name} {OFFSET.name}",
+    }
+    rows = _rows_per_file(shape, pixels=2**31)
+    return Pictures("mask", ("time", "y", "x"), "uint8", attributes, rows, UNPROCESSED, shape)
+
+
+def plate(shape: tuple[int, int]) -> Pictures:
+    attributes = {
+        "long_name": "the empty scene",
+        "coordinates": f"{SPAN_TIME.name} {SPAN_ROWS.name}",
+    }
+    return Pictures("plate", ("span", "y", "x", "rgb"), "uint8", attributes, 1, 0, (*shape, 3))
+
+
+def pose(field: str, dtype: np.dtype[Any]) -> Array:
+    meaning = f"{field}, as found for the whole frame"
+    return _column(f"pose_{field}", "time", dtype.name, meaning, dtype.type(0).item())
+
+
+def model(name: str, values: NDArray[Any]) -> Pictures:
+    """One array of the latest model. It is large and noisy, so the codec only skims it."""
+    dims, shape = ("feature", "mode", "y", "x"), values.shape[1:]
+    attributes = {"long_name": f"{name} of each mode of the latest model"}
+    return Pictures(f"model_{name}", dims, values.dtype.name, attributes, 1, 0, shape, level=-200)
+
+
+def frames(shape: tuple[int, int]) -> tuple[Pictures, Pictures]:
+    """Kept frames, in some eight tiles by eight, so that a region can be read alone."""
+    tile = [max(64, -(-side // 128) * 16) for side in shape]
+    halved = tuple((side + 1) // 2 for side in shape)
+    rows = _rows_per_file(shape, pixels=2**27)
+    meaning = "{} of the frame, in limited-range YUV 4:2:0"
+    luma = ("luma", ("time", "y", "x"), "uint8", {"long_name": meaning.format("Y")})
+    chroma_dims = ("time", "plane", "chroma_y", "chroma_x")
+    chroma = ("chroma", chroma_dims, "uint8", {"long_name": meaning.format("U and V")})
+    return (
+        Pictures(*luma, rows, 0, shape, split=tuple(tile)),
+        Pictures(*chroma, rows, 0, (2, *halved), split=(2, *(side // 2 for side in tile))),
+    )
+
+
+def always(shape: tuple[int, int]) -> list[Array]:
+    """The variables that a camera has before any of its footage is processed."""
+    return [mask(shape), TIME, RECORDING, FRAME, OFFSET, plate(shape), SPAN_TIME, SPAN_ROWS]
+
+
+def _rows_per_file(shape: tuple[int, int], pixels: int) -> int:
+    """The power of two that comes nearest to `pixels` from below."""
+    return min(1 << (pixels // (shape[0] * shape[1])).bit_length() - 1, MOST_ROWS_PER_FILE)

@@ -1,0 +1,243 @@
+"""The unit of work: one span, from its recordings to a draft of its results."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bgdask.io.discover import is_present
+from bgdask.io.footage import Box, Footage
+from bgdask.io.probe import killers
+from bgdask.io.regions import ignored
+from bgdask.io.store import variables
+from bgdask.io.store.draft import Draft
+from bgdask.io.store.frames import KeptFootage, keep_frames
+from bgdask.io.store.records import Fault, Pass, Record
+from bgdask.io.store.state import Recipe
+from bgdask.io.stretch import Loss
+from bgdask.models.classifier import Classifier
+from bgdask.stages.masks import MaskSink
+from bgdask.stages.plan import SpanTask
+from bgdask.stages.subtract import POSE, Parallel, SpanResult, margins, serial, subtract_span
+from bgdask.stages.summarise import Summariser
+
+GONE = "it was deleted or changed before it could be processed"
+
+
+@dataclass(frozen=True)
+class Job:
+    """What is broadcast to all the spans of a run."""
+
+    recipes: dict[str, Recipe]
+    current: str
+    tile: int | None = None
+    rebuild: str = ""
+    """Names the rebuild, so that one that is interrupted can go on where it stopped."""
+
+    @property
+    def keeps_frames(self) -> bool:
+        return self.recipes[self.current].settings.keep_frames
+
+
+class Processed(NamedTuple):
+    draft: Draft | None
+    """None if the span is best left as it is."""
+    frozen: Counter[str]
+    """For each recording that can no longer be read, the rows that kept their masks."""
+
+
+def process_span(
+    task: SpanTask,
+    job: Job,
+    parallel: Parallel = serial,
+    advance: Callable[[float], None] = lambda _: None,
+) -> Processed:
+    work = _Work(task, job, parallel, advance)
+    if work.is_frozen():
+        return Processed(None, work.rows_of_absent())
+    if not work.builds_on_earlier:
+        work.write_coordinates()
+        if job.keeps_frames:
+            work.write_frames()
+    for application in work.passes():
+        work.apply(application)
+    return work.finish()
+
+
+class _Work:
+    """The state of one span while it is processed."""
+
+    def __init__(
+        self, task: SpanTask, job: Job, parallel: Parallel, advance: Callable[[float], None]
+    ) -> None:
+        self.task, self.job, self.parallel, self.advance = task, job, parallel, advance
+        self.stored, self.timeline, self.shape = task.stored, task.timeline, task.timeline.shape
+        self.draft = Draft(self.stored.root, self.stored.camera, self.stored.span)
+        self.rows = self.timeline.rows(task.own)
+        names = np.array([piece.clip.source for piece in self.timeline.pieces], object)
+        self.sources = names[self.rows.piece]
+        self.stamps = {piece.clip.source: piece.clip.stamp for piece in self.timeline.pieces}
+        self.absent = self._gone(self.stamps.keys() - task.checked)
+        self.unreadable = dict.fromkeys(self.absent, GONE)
+        if task.suspect:
+            whole = self.timeline.footage(range(len(self.timeline)))
+            self.unreadable |= killers(whole.without(self.unreadable))
+        self.earlier = (self.stored.span.mark and self.stored.record()) or Record()
+        self.builds_on_earlier = bool(
+            task.rebuild and self.stored.span.done and not self.stored.damage(frames=False)
+        )
+        self.losses: dict[str, Loss] = {}
+        self.sink: MaskSink
+        self.summariser: Summariser
+
+    @property
+    def reads_kept_frames(self) -> bool:
+        return self.job.keeps_frames and (self.builds_on_earlier or bool(self.absent))
+
+    def is_frozen(self) -> bool:
+        """Whether a rebuild, for want of footage, could only make the span worse."""
+        if not (self.builds_on_earlier and self.absent) or self.job.keeps_frames:
+            return False
+        assert self.task.rebuild
+        same_recipe = {made.recipe for made in self.earlier.made} == {self.task.rebuild.recipe}
+        return same_recipe or set(self.sources) <= set(self.absent)
+
+    def rows_of_absent(self) -> Counter[str]:
+        chosen = self.sources[self._chosen(self.task.rebuild or Pass(""))]
+        return Counter(source for source in chosen if source in self.absent)
+
+    def history(self) -> list[Pass]:
+        made = self.earlier.made or [Pass(self.job.current)]
+        if new := self.task.rebuild:
+            return [*(old for old in made if old[1:] != new[1:] or old.is_whole), new]
+        return made
+
+    def passes(self) -> list[Pass]:
+        """A span that is done again gets what it had before, rebuilds and all."""
+        return self.history()[-1:] if self.builds_on_earlier else _since_whole(self.history())
+
+    def write_coordinates(self) -> None:
+        clock = np.where(self.rows.clocked, self.rows.time, variables.NO_CLOCK)
+        self.draft.put(variables.TIME, clock)
+        self.draft.put(variables.RECORDING, self.sources)
+        self.draft.put(variables.FRAME, self.rows.frame)
+        self.draft.put(variables.OFFSET, self.rows.offset)
+        self.draft.put(variables.SPAN_TIME, clock[:1])
+        self.draft.put(variables.SPAN_ROWS, np.array([len(clock)]))
+
+    def write_frames(self) -> None:
+        recordings = self.timeline.footage(self.task.own).without(self.unreadable)
+        keep_frames(self.draft, recordings.read(np.arange(len(self.task.own))), self.shape)
+
+    def apply(self, application: Pass) -> None:
+        """Model, classify and summarise with one recipe."""
+        recipe, own = self.job.recipes[application.recipe], self.task.own
+        around = self.timeline.around(own, *margins(recipe.settings))
+        rows = range(own.start - around.start, own.stop - around.start)
+        recordings = self.timeline.footage(around).without(self.unreadable)
+        footage: Footage = recordings
+        if self.reads_kept_frames:
+            folder = self.stored.root / self.stored.camera
+            footage = KeptFootage(folder, recordings, self.task.start + around.start)
+        self.summariser = Summariser(self.shape, footage.seconds[rows.start : rows.stop])
+        self.sink = MaskSink(
+            self.draft,
+            self.summariser,
+            self.shape,
+            chosen=self._chosen(application),
+            region=application.region,
+            ignored=ignored(recipe.settings.ignore, self.stored.camera, self.shape),
+        )
+        result = subtract_span(
+            footage,
+            rows,
+            recipe.settings,
+            Classifier.from_json(recipe.classifier),
+            self._take,
+            parallel=self.parallel,
+            tile=self.job.tile,
+            region=application.region,
+            poses=self._poses() if application.region else None,
+        )
+        self.losses = {
+            source: replace(loss, concealed={row for row in loss.concealed if row in rows})
+            for source, loss in recordings.losses().items()
+        }
+        if application.is_whole:
+            self._write_poses(result.poses)
+        self._write_model(result, application.region)
+
+    def finish(self) -> Processed:
+        frozen = Counter(self.sources[self.sink.frozen])
+        edges = np.flatnonzero(np.diff(self.sink.lost, prepend=False, append=False)).tolist()
+        from_store = self.builds_on_earlier and self.job.keeps_frames
+        record = Record(
+            made=list(dict.fromkeys(self.history())) if frozen else _since_whole(self.history()),
+            job=self.job.rebuild,
+            checksums=self.earlier.checksums if self.builds_on_earlier else {},
+            lost=list(zip(edges[::2], edges[1::2], strict=True)),
+            faults=self._faults(),
+            absent=self.earlier.absent if from_store else self.absent | self._gone(self.losses),
+            frozen=frozen.total(),
+        )
+        self.draft.finish(record, self.summariser.tables())
+        return Processed(self.draft, frozen)
+
+    def _gone(self, sources: Iterable[str]) -> dict[str, str]:
+        stamps = ((source, self.stamps[source]) for source in sorted(sources))
+        return {source: stamp for source, stamp in stamps if not is_present(source, stamp)}
+
+    def _take(self, _first: int, masks: NDArray[np.uint8]) -> None:
+        self.sink.add(masks)
+        self.advance(len(masks) / len(self.passes()))
+
+    def _chosen(self, application: Pass) -> NDArray[np.bool_]:
+        if application.period is None:
+            return np.ones(len(self.task.own), bool)
+        start, end = application.period
+        return (start <= self.rows.time) & (self.rows.time < end)
+
+    def _poses(self) -> NDArray[np.void]:
+        poses = np.empty(len(self.task.own), POSE)
+        for field in POSE.names or ():
+            volume = self.draft.so_far(variables.pose(field, POSE[field]))
+            poses[field] = volume.read(self.stored.span.rows)
+        return poses
+
+    def _write_poses(self, poses: NDArray[np.void]) -> None:
+        if self.sink.frozen.any():
+            poses[self.sink.frozen] = self._poses()[self.sink.frozen]
+        for field in POSE.names or ():
+            self.draft.put(variables.pose(field, POSE[field]), poses[field])
+
+    def _write_model(self, result: SpanResult, region: Box | None) -> None:
+        """The plate and, for a camera's last span, the mixtures. With no frame, the old stay."""
+        plate = variables.plate(self.shape)
+        if result.plate is None:
+            self.draft.leave(plate)
+            return
+        part: Any = region and region.slices
+        self.draft.patch(plate, self.stored.span.part("span"), result.plate[None], part)
+        if self.stored.is_last:
+            for name, values in result.model().items():
+                array, where = variables.model(name, values), part and (..., *part)
+                self.draft.patch(array, range(len(values)), values, where)
+
+    def _faults(self) -> dict[str, Fault]:
+        lost, faults = Counter(self.sources[self.sink.lost]), {}
+        for source in dict.fromkeys(self.sources):
+            loss = self.losses.get(source, Loss(set(), set(), ""))
+            fault = Fault(lost[source], len(loss.concealed), loss.reason)
+            if self.reads_kept_frames or source in self.absent:
+                fault = self.earlier.faults.get(source, fault)._replace(lost=lost[source])
+            if fault.lost or fault.concealed:
+                faults[source] = fault._replace(reason=fault.reason or "frames are missing")
+        return faults
+
+
+def _since_whole(passes: list[Pass]) -> list[Pass]:
+    """Leave out the passes that a later one overwrote entirely."""
+    return passes[max(number for number, made in enumerate(passes) if made.is_whole) :]

@@ -1,0 +1,72 @@
+import json
+
+import numpy as np
+import pytest
+import zarr
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bgdask.io.location import locate
+from bgdask.io.store import variables
+from bgdask.io.store.arrays import Array, Corrupt, Pictures
+from bgdask.io.store.change import Appender, Change
+from bgdask.io.store.volume import Volume
+
+ROWS = 23
+PICTURES = np.random.default_rng(0).integers(0, 200, (ROWS, 5, 7), np.uint8)
+CASES = [
+    (Pictures("a", ("time", "y", "x"), "uint8", {}, 4, 255, (5, 7)), PICTURES),
+    (Pictures("a", ("time", "y", "x"), "uint8", {}, 4, 255, (5, 7), split=(2, 4)), PICTURES),
+    (Array("a", ("time",), "int64", {}, 4, -1), np.arange(ROWS) * 10**15),
+    (Array("a", ("time",), "bool", {}, 4, False), np.arange(ROWS) % 3 > 0),
+    (Array("a", ("time",), "string", {}, 4, ""), np.array([f"é{n}" for n in range(ROWS)], object)),
+]
+
+
+def write(root, array, values, rows):
+    change = Change(root)
+    appender = Appender(change, "camera", array, rows)
+    for at in rows[::3]:
+        appender.append(array.encode(values[at : min(at + 3, rows.stop)]))
+    change.write("camera/a/zarr.json", json.dumps(array.metadata(len(values))).encode())
+    change.commit()
+    return appender.checksum
+
+
+@given(st.sampled_from(CASES), st.sets(st.integers(1, ROWS - 1)), st.randoms())
+def test_zarr_reads_spans_written_in_any_order(tmp_path_factory, case, cuts, random):
+    (array, values), root = case, locate(tmp_path_factory.mktemp("store"))
+    edges = [0, *sorted(cuts), ROWS]
+    spans = list(map(range, edges, edges[1:]))
+    random.shuffle(spans)
+    left_out = spans.pop() if cuts else range(0)
+    checksums = [write(root, array, values, rows) for rows in spans]
+
+    expected = values.copy()
+    expected[left_out.start : left_out.stop] = array.fill
+    assert zarr.open_array(f"{root}/camera/a")[:].tolist() == expected.tolist()
+    assert [Volume(root / "camera", array).checksum(rows) for rows in spans] == checksums
+
+
+@pytest.mark.parametrize(("array", "values"), CASES)
+def test_every_flipped_bit_changes_the_checksum(tmp_path, array, values):
+    checksum = write(locate(tmp_path), array, values, range(4))
+    volume = Volume(locate(tmp_path / "camera"), array)
+    file = volume.file(0).path
+    sound = file.read_bytes()
+    for at in range(len(sound)):
+        file.write_bytes(sound[:at] + bytes([sound[at] ^ 1 << at % 8]) + sound[at + 1 :])
+        assert volume.checksum(range(4)) != checksum
+
+
+def test_a_damaged_picture_is_never_decoded():
+    array = variables.mask((5, 7))
+    block = array.encode(PICTURES[:1])
+    block[0, 0] = block[0, 0][:10] + b"\xff" + block[0, 0][11:]
+    with pytest.raises(Corrupt):
+        array.decode(block[0])
+
+
+@pytest.mark.parametrize("shape", [(240, 320), (1080, 1920), (2160, 3840)])
+def test_an_hour_of_masks_is_few_files(shape):
+    assert len(list(variables.mask(shape).files(range(3600 * 60)))) < 1000
