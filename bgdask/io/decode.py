@@ -11,6 +11,7 @@ from typing import Any
 
 import av
 import numpy as np
+from av.video.frame import PictureType
 from numpy.typing import NDArray
 
 from bgdask.io.demux import Video
@@ -30,7 +31,7 @@ class _Damage(Exception):
     pass
 
 
-class _Tape:
+class Tape:
     """A file's packets by their number."""
 
     def __init__(self, clip: Clip, *, strict: bool) -> None:
@@ -100,7 +101,7 @@ def decode_rows(clip: Clip, rows: NDArray[np.int64]) -> Iterator[Decoded]:
             try:
                 if entry in holed:
                     raise _Damage
-                tape = tape or _Tape(clip, strict=True)
+                tape = tape or Tape(clip, strict=True)
                 for frame in _sound_group(clip, tape, entry, wanted):
                     done += 1
                     yield frame, False
@@ -114,7 +115,7 @@ def decode_rows(clip: Clip, rows: NDArray[np.int64]) -> Iterator[Decoded]:
             tape.video.close()
 
 
-def _sound_group(clip: Clip, tape: _Tape, entry: int, wanted: list[int]) -> Iterator[Frame | None]:
+def _sound_group(clip: Clip, tape: Tape, entry: int, wanted: list[int]) -> Iterator[Frame | None]:
     """The frames of the `wanted` packets, up to the first sign of damage."""
     pictures = _pictures(tape, entry, max(wanted))
     early: dict[int, av.VideoFrame] = {}
@@ -124,6 +125,8 @@ def _sound_group(clip: Clip, tape: _Tape, entry: int, wanted: list[int]) -> Iter
             picture = next(pictures, None)
             if picture is None or picture.is_corrupt or len(early) > _DELAY:
                 raise _Damage
+            if picture.pts == entry and picture.pict_type == PictureType.P:
+                raise _Damage  # A keyframe that only starts a gradual refresh needs more too.
             if picture.pts in needed:
                 early[picture.pts] = picture
         if not _fits(clip, early[number]):
@@ -131,7 +134,7 @@ def _sound_group(clip: Clip, tape: _Tape, entry: int, wanted: list[int]) -> Iter
         yield shown(early.pop(number), clip.orientation)
 
 
-def _pictures(tape: _Tape, first: int, last: int) -> Iterator[av.VideoFrame | None]:
+def _pictures(tape: Tape, first: int, last: int) -> Iterator[av.VideoFrame | None]:
     """All that comes out of some packets, with None for each error."""
     tape.video.codec.flush_buffers()
     for _, packet in tape.read(first, last):
@@ -151,7 +154,7 @@ def _damaged_group(clip: Clip, entry: int, wanted: list[int]) -> Iterator[Decode
     table = clip.frames
     own = table.packet[table.entry == entry]
     start = int(table.entry[table.entry < entry].max(initial=entry if clip.first else 0))
-    tape = _Tape(clip, strict=False)
+    tape = Tape(clip, strict=False)
     try:
         pictures = _pictures(tape, min(start, entry), int(own.max()))
         yield from _salvage(clip, pictures, entry, own.tolist(), wanted)

@@ -68,15 +68,17 @@ def stamp(stat: Stat) -> str:
 
 
 def is_present(url: str, expected: str) -> bool:
-    """Whether a recording is still there, with the stamp that it had."""
+    """Whether a recording is still there, with the same stamp."""
+    if ends := expected.split("/")[1:]:  # Of a series of images, the first and the last.
+        return all((folder_of(url) / name).is_file() for name in ends)
     where = locate(url)
-    if where.is_file():
-        return stamp(where.stat()) == expected
-    folder = where.parent if "*" in where.name and not where.is_dir() else where
-    try:
-        return any(source[:2] == (url, expected) for source in discover([folder.url]).sources)
-    except UsageError:
-        return False
+    return where.is_file() and stamp(where.stat()) == expected
+
+
+def folder_of(url: str) -> Location:
+    """The folder of a series of images, whose address may end in a pattern such as `left*.png`."""
+    where = locate(url)
+    return where.parent if "*" in where.name and names.suffix(where.name) in IMAGES else where
 
 
 def _files(argument: str | os.PathLike[str]) -> tuple[str, dict[str, Stat]]:
@@ -170,5 +172,6 @@ def _image_sources(
         files.sort(key=lambda name: (names.natural(names.stem(name)), name))
         listing = repr([(name, *stats[name]) for name in files]).encode()
         url = folder if len(kept) == 1 else f"{folder}/{key}.{names.suffix(files[0])}"
-        sources.append(Source(url, hashlib.sha256(listing).hexdigest()[:24], tuple(files)))
+        digest = hashlib.sha256(listing).hexdigest()[:24]
+        sources.append(Source(url, f"{digest}/{files[0]}/{files[-1]}", tuple(files)))
     return sources

@@ -4,8 +4,9 @@ import os
 import struct
 import warnings
 import zlib
-from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
+from io import BytesIO
 from itertools import groupby
 from typing import Any
 
@@ -14,9 +15,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bgdask.io import clock, limits, names, timestamps, view
-from bgdask.io.location import Location, locate
-from bgdask.io.pictures import shown_shape, upright
-from bgdask.io.recording import LOST, NS, Clip, Source, Table, Unusable, count
+from bgdask.io.discover import folder_of
+from bgdask.io.location import Location
+from bgdask.io.pictures import shown_shape
+from bgdask.io.recording import LOST, NS, Clip, Source, Unusable, count
 from bgdask.io.watchdog import watched
 from bgdask.settings import Settings
 
@@ -69,12 +71,6 @@ def _decode(codec: Any, data: bytes) -> av.VideoFrame:
     return pictures[0]
 
 
-def folder_of(url: str) -> Location:
-    """The folder of a recording whose address may end in a pattern, such as `left_*.png`."""
-    where = locate(url)
-    return where.parent if "*" in where.name and names.suffix(where.name) else where
-
-
 @lru_cache(maxsize=4)
 def file_names(clip_images: bytes) -> list[str]:
     return os.fsdecode(zlib.decompress(clip_images)).split("/")
@@ -87,28 +83,23 @@ def index_images(
     limits.check_frames(len(source.images))
     folder = folder_of(source.url)
     files, seconds, start = _timed(folder, source.images, settings)
-    layouts, faults = _layouts(folder, files)
+    layouts, faults, digest = _layouts(folder, files)
     listing = zlib.compress(os.fsencode("/".join(files)))
     held = np.array([name not in faults for name in files])
     clips, first = [], 0
     for (shape, orientation), run in groupby(layouts):
         stop = first + len(list(run))
         rows = np.arange(first, stop)
-        offset = np.rint((seconds[first:stop] - seconds[first]) * NS).astype(np.int64)
-        table = Table(offset, np.where(held[rows], rows, LOST), rows, np.zeros((0, 4), np.int64))
-        seen, digest = _look([folder / files[row] for row in rows[held[rows]]], orientation)
-        clip = Clip(
-            source.url,
-            source.stamp,
-            first=first,
-            rows=len(rows),
-            lost=int(np.sum(~held[rows])),
+        clip = Clip.of(
+            source,
+            first,
+            seconds[first : stop + 1],
+            np.where(held[rows], rows, LOST),
+            rows,
+            np.zeros((0, 4), np.int64),
             shape=shape,
-            start=float(seconds[first]),
-            duration=float(seconds[stop] - seconds[first]),
-            digest=digest + (len(files) << 32),
-            view=seen,
-            table=table.pack(),
+            digest=digest,
+            view=_view(folder, [files[row] for row in rows[held[rows]]], orientation),
             orientation=orientation,
             timed=start is not None,
             images=listing,
@@ -142,27 +133,29 @@ def _timed(
     return tuple(files[i] for i in order), timestamps.filled(times, 1), clocks[order[0]]
 
 
-def _layouts(folder: Location, files: tuple[str, ...]) -> tuple[list[_Layout], dict[str, str]]:
-    """Each file's layout, from its header. An unreadable one takes its neighbour's."""
+def _layouts(folder: Location, files: tuple[str, ...]) -> tuple[list[_Layout], dict[str, str], int]:
+    """Each file's layout, why any is unreadable, and a digest. Those take a neighbour's layout."""
     layouts: list[_Layout] = []
-    faults = {}
+    faults, digest = {}, 0
     for number, name in enumerate(files):
         try:
-            layouts += [_layout(folder / name)] * (number + 1 - len(layouts))
-        except Unusable as error:
-            faults[name] = str(error)
+            data = (folder / name).read_bytes()
+            digest = zlib.crc32(data, digest)
+            layouts += [_layout(data)] * (number + 1 - len(layouts))
+        except (Unusable, OSError) as error:
+            faults[name] = getattr(error, "strerror", None) or str(error)
             layouts += layouts[-1:]
     if not layouts:
         raise Unusable(f"none of its images can be read ({files[0]}: {faults[files[0]]})")
-    return layouts, faults
+    return layouts, faults, digest + (len(files) << 32)
 
 
-def _layout(file: Location) -> _Layout:
+def _layout(data: bytes) -> _Layout:
     from PIL import Image
 
     try:
-        with file.open() as stream, warnings.catch_warnings(action="ignore"):
-            image: Any = Image.open(stream, formats=("JPEG", "PNG", "BMP", "TIFF"))
+        with warnings.catch_warnings(action="ignore"):
+            image: Any = Image.open(BytesIO(data), formats=("JPEG", "PNG", "BMP", "TIFF"))
             width, height = image.size
             if image.format == "TIFF":
                 width, height = image.tag_v2[_WIDTH], image.tag_v2[_HEIGHT]
@@ -171,28 +164,18 @@ def _layout(file: Location) -> _Layout:
             orientation = image.getexif().get(_ORIENTATION) if tagged else 1
     except Image.DecompressionBombError:
         raise Unusable(f"it is over the limit of {limits.MAX_SIDE}x{limits.MAX_SIDE}") from None
-    except (OSError, ValueError, SyntaxError, struct.error) as error:
-        raise Unusable(getattr(error, "strerror", None) or "it is not a whole image") from None
+    except (OSError, ValueError, SyntaxError, struct.error):
+        raise Unusable("it is not a whole image") from None
     limits.check_size(width, height)
     orientation = orientation if orientation in range(1, 9) else 1
     return shown_shape(height, width, orientation), orientation
 
 
-def _look(files: list[Location], orientation: int) -> tuple[bytes, int]:
-    """The view, and a digest, from a few files spread through the folder."""
-    seen, digest = b"", 0
-    for file in files[:: max(1, len(files) // 16)]:
-        data = file.read_bytes()
-        digest = zlib.crc32(data, digest)
-        for picture in () if seen else _sound(data):
-            seen = view.signature(upright(view.thumbnail(picture, orientation), orientation))
-    return seen, digest
-
-
-def _sound(data: bytes) -> Iterator[av.VideoFrame]:
-    try:
-        picture, damaged = ImageDecoder().decode(data)
-    except Unusable:
-        return
-    if not damaged:
-        yield picture
+def _view(folder: Location, files: list[str], orientation: int) -> bytes:
+    """The first view that any of a few files, spread through the folder, shows."""
+    for name in files[:: max(1, len(files) // 4)]:
+        with suppress(Unusable):
+            picture, damaged = ImageDecoder().decode((folder / name).read_bytes())
+            if not damaged and (seen := view.signature(picture, orientation)):
+                return seen
+    return b""

@@ -1,18 +1,16 @@
 """Lay a camera's clips end to end in time, so that each moment is there once."""
 
 import heapq
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bgdask.io import names
-from bgdask.io.recording import NS, Clip, ClipKey, count
+from bgdask.io.recording import GAP_SECONDS, NS, Clip, ClipKey, count
 
-GAP_SECONDS = 1.0
-"""Less time than this missing between two frames is no gap."""
 _DRIFT = 0.001
 """How far a recorder's frame clock may stray from its wall clock."""
 
@@ -36,11 +34,14 @@ class Piece(NamedTuple):
         """When the clip ends."""
         return self.begin + round(self.clip.duration * self.pace * NS)
 
-    def times(self, first: int = 0, stop: int | None = None) -> NDArray[np.int64]:
-        """Whole microseconds, so that how a recording was cut leaves no trace in the rounding."""
-        offset = self.clip.frames.offset[self.skip : self.skip + self.rows][first:stop]
+    def times(self, rows: Any) -> Any:
+        """When one row of the timeline is shown, or each of an array of them.
+
+        In whole microseconds, so that how a recording was cut leaves no trace in the rounding.
+        """
+        offset = self.clip.offsets(rows - self.row + self.skip)
         if self.pace != 1:
-            offset = np.rint(offset * self.pace).astype(np.int64)
+            offset = np.int64(offset * self.pace)
         return (self.begin + offset + 500) // 1000 * 1000
 
 
@@ -199,11 +200,10 @@ class _Layer:
 
     def _add_rest(self, clip: Clip, begin: int) -> bool:
         """Add what comes after the end so far, if anything does."""
-        covered = self._end - begin - clip.period / 2 * NS
-        skip = int(np.searchsorted(clip.frames.offset, covered))
         last = self.pieces[-1]
-        latest = int(last.times(-1)[0]) - begin + 1000
-        skip = max(skip, int(np.searchsorted(clip.frames.offset, latest)))
+        latest = int(last.times(last.row + last.rows - 1)) + 1000
+        covered = max(self._end - round(clip.period / 2 * NS), latest) - begin
+        skip = bisect_left(range(clip.rows), covered, key=clip.offsets)
         if skip:
             share = "all its frames are" if skip == clip.rows else f"{count(skip, 'frame')} of it"
             self.repeats[clip.key] = f"{share} left out: {last.clip.source} covers the same time"

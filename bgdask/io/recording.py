@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 
 NS = 1_000_000_000
 LOST = -1
+GAP_SECONDS = 1.0
+"""Less time than this missing between two frames is no gap."""
 
 State = Literal["ok", "partial", "failed", "skipped"]
 ClipKey = tuple[str, int]
@@ -30,19 +32,13 @@ class Table(NamedTuple):
     """When each row of a clip is shown, and how to get at it. Packets count in file order."""
 
     offset: NDArray[np.int64]
-    """Nanoseconds since the clip's first row."""
+    """Nanoseconds since the clip's first row. Zeros if the clip is steady."""
     packet: NDArray[np.int64]
     """The packet that holds the row, or LOST."""
     entry: NDArray[np.int64]
     """The packet at which decoding must start to reach the row."""
     marks: NDArray[np.int64]
     """Keyframes that can be sought, as (packet, byte position, size, timestamp)."""
-
-    @property
-    def period(self) -> float:
-        """The usual seconds between rows."""
-        steps = np.sort(np.diff(self.offset[:1000]))
-        return float(steps[(len(steps) - 1) // 2]) / NS if len(steps) else 0
 
     def pack(self) -> bytes:
         # Differences of a steady recording repeat, and compress to almost nothing.
@@ -74,6 +70,10 @@ class Clip:
     start: float
     """Seconds from the start of the recording."""
     duration: float
+    steady: bool
+    """Whether its rows are evenly spaced, so that their times need no table."""
+    gaps: tuple[int, ...]
+    """The rows just before which footage is missing."""
     digest: int
     """Equal for equal content."""
     view: bytes
@@ -94,6 +94,43 @@ class Clip:
     origin: str = ""
     """Where the clock was read: `name` or `metadata`."""
 
+    @classmethod
+    def of(
+        cls,
+        source: Source,
+        first: int,
+        seconds: NDArray[np.float64],
+        packet: NDArray[np.int64],
+        entry: NDArray[np.int64],
+        marks: NDArray[np.int64],
+        **more: Any,
+    ) -> "Clip":
+        """`seconds` holds the time of each row in the recording, and then the end of the last."""
+        steps = np.diff(seconds)
+        steady = bool(np.ptp(steps) < 1e-9)
+        usual = np.sort(steps)[(len(steps) - 1) // 2]
+        gaps = np.flatnonzero(steps[:-1] >= usual + max(GAP_SECONDS, 2 * usual)) + 1
+        offset = np.rint((seconds[:-1] - seconds[0]) * NS * (not steady)).astype(np.int64)
+        return cls(
+            source.url,
+            source.stamp,
+            first=first,
+            rows=len(packet),
+            lost=int(np.sum(packet == LOST)),
+            start=float(seconds[0]),
+            duration=float(seconds[-1] - seconds[0]),
+            steady=steady,
+            gaps=tuple(gaps.tolist()),
+            table=Table(offset, packet, entry, marks).pack(),
+            **more,
+        )
+
+    def offsets(self, rows: Any) -> Any:
+        """Nanoseconds from its first row to one row, or to each of an array of them."""
+        return (
+            np.int64(rows * (self.period * NS) + 0.5) if self.steady else self.frames.offset[rows]
+        )
+
     @property
     def key(self) -> ClipKey:
         return self.source, self.first
@@ -113,7 +150,7 @@ class Clip:
     @classmethod
     def from_json(cls, source: str, stamp: str, values: dict[str, Any]) -> "Clip":
         parsed: dict[str, Any] = {name: b64decode(values[name]) for name in _BINARY}
-        parsed["shape"] = tuple(values["shape"])
+        parsed["shape"], parsed["gaps"] = tuple(values["shape"]), tuple(values["gaps"])
         return cls(source, stamp, **(values | parsed))
 
 

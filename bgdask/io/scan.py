@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from bgdask.io import limits, view
 from bgdask.io.demux import Video
-from bgdask.io.pictures import orientation_of, shown_shape, upright
+from bgdask.io.pictures import orientation_of, shown_shape
 from bgdask.io.recording import Unusable
 
 NONE = -(2**63)
@@ -112,7 +112,7 @@ class _Looker:
         part = self.parts[-1]
         if self._wants_view(part):
             part.tries += 1
-            seen = view.signature(upright(view.thumbnail(picture, orientation), orientation))
+            seen = view.signature(picture, orientation)
             part.view = b"" if picture.is_corrupt else seen
 
     @staticmethod

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from bgdask.errors import UsageError
 from bgdask.io.decode import Decoded, decode_rows
-from bgdask.io.discover import discover, stamp
+from bgdask.io.discover import discover, folder_of, stamp
 from bgdask.io.footage import Box, Frame
-from bgdask.io.images import ImageDecoder, file_names, folder_of
+from bgdask.io.images import ImageDecoder, file_names
 from bgdask.io.index import index_recording
 from bgdask.io.location import locate
 from bgdask.io.pictures import shown
@@ -79,9 +79,8 @@ class Stretch:
             yield from [frame] * times
 
     def _read(self, rows: NDArray[np.int64]) -> Iterator[Frame | None]:
-        numbers = self._rows.piece[rows]
-        for own in np.split(rows, np.flatnonzero(np.diff(numbers)) + 1) if len(rows) else ():
-            piece = self.timeline.pieces[self._rows.piece[own[0]]]
+        for number, own in self.timeline.by_piece(rows):
+            piece = self.timeline.pieces[number]
             source, done = piece.clip.source, 0
             try:
                 for frame, concealed in self._decode(piece.clip, own - piece.row + piece.skip):
@@ -101,9 +100,7 @@ class Stretch:
             raise Unusable(self._barred[clip.source])
         if clip.images:
             return _decode_images(clip, rows)
-        now = stamp(locate(clip.source).stat())
-        # A file that is still being written has only grown. The next run does it again.
-        if now != clip.stamp and int(now.partition("-")[0]) < int(clip.stamp.partition("-")[0]):
+        if stamp(locate(clip.source).stat()) != clip.stamp:
             raise Unusable("the file has changed since it was indexed")
         return decode_rows(clip, rows)
 

@@ -4,12 +4,14 @@ import hashlib
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bgdask.io.placing import GAP_SECONDS, Piece, place
+from bgdask.io.placing import Piece, place
 from bgdask.io.recording import LOST, NS, Clip, ClipKey
 
 if TYPE_CHECKING:
@@ -67,13 +69,30 @@ class Timeline:
                 skip, gap = piece.skip + start - piece.row, piece.gap and start == piece.row
                 yield number, piece._replace(skip=skip, rows=stop - start, row=start, gap=gap)
 
-    def rows(self, rows: range) -> Rows:
-        parts = [_rows(number, piece) for number, piece in self.parts(rows)]
+    @cached_property
+    def _starts(self) -> NDArray[np.int64]:
+        return np.array([piece.row for piece in self.pieces])
+
+    def by_piece(self, rows: range | NDArray[np.int64]) -> Iterator[tuple[int, NDArray[np.int64]]]:
+        """The number of each piece that holds any of the ascending `rows`, and those."""
+        rows = np.arange(rows.start, rows.stop, rows.step) if isinstance(rows, range) else rows
+        numbers = np.searchsorted(self._starts, rows, "right") - 1
+        cuts = np.flatnonzero(np.diff(numbers, prepend=-1, append=-1)).tolist()
+        for start, stop in pairwise(cuts):
+            yield int(numbers[start]), rows[start:stop]
+
+    def rows(self, rows: range | NDArray[np.int64]) -> Rows:
+        parts = [_rows(number, self.pieces[number], own) for number, own in self.by_piece(rows)]
         return Rows(*map(np.concatenate, zip(_NO_ROWS, *parts, strict=True)))
+
+    def times(self, rows: range | NDArray[np.int64]) -> NDArray[np.int64]:
+        """The `time` of `rows` alone, which is quicker."""
+        parts = [self.pieces[number].times(own) for number, own in self.by_piece(rows)]
+        return np.concatenate([_NO_ROWS.time, *parts])
 
     def time_of(self, row: int) -> int:
         piece = self.pieces[bisect_right(self.pieces, row, key=lambda piece: piece.row) - 1]
-        return int(piece.times(row - piece.row, row - piece.row + 1)[0])
+        return int(piece.times(row))
 
     def row_at(self, time: int) -> int:
         """The first row at or after a time."""
@@ -81,9 +100,16 @@ class Timeline:
         if number == len(self.pieces):
             return len(self)
         piece = self.pieces[number]
-        return piece.row + bisect_left(
-            range(piece.rows), time, key=lambda i: piece.times(i, i + 1)[0]
-        )
+        own = range(piece.row, piece.row + piece.rows)
+        return piece.row + bisect_left(own, time, key=piece.times)
+
+    def gaps(self) -> Iterator[tuple[int, int, int]]:
+        """Each row before which footage is missing, when the footage stops, and when it goes on."""
+        for number, piece in enumerate(self.pieces):
+            if piece.gap and number:
+                yield piece.row, self.pieces[number - 1].end, int(piece.times(piece.row))
+            for row in _inner_gaps(piece):
+                yield row, int(piece.times(row - 1)), int(piece.times(row))
 
     def spans(self, seconds: float) -> Iterator[tuple[int, range]]:
         """The number and the rows of each cell of a grid in time that holds any."""
@@ -117,21 +143,22 @@ class Timeline:
         return Stretch(Timeline(tuple(pieces)))
 
 
-def _rows(number: int, piece: Piece) -> Rows:
+def _inner_gaps(piece: Piece) -> list[int]:
+    inside = range(piece.skip, piece.skip + piece.rows)
+    return [piece.row + gap - piece.skip for gap in piece.clip.gaps if gap in inside]
+
+
+def _rows(number: int, piece: Piece, rows: NDArray[np.int64]) -> Rows:
     clip, table = piece.clip, piece.clip.frames
-    own = slice(piece.skip, piece.skip + piece.rows)
-    steps = np.diff(table.offset[max(own.start - 1, 0) : own.stop]) / NS
-    gap = np.zeros(piece.rows, bool)
-    period = table.period
-    gap[piece.rows - len(steps) :] = steps >= period + max(GAP_SECONDS, 2 * period)
-    gap[0] |= piece.gap
+    own = rows - piece.row + piece.skip
+    gap = (rows == piece.row) & piece.gap
     return Rows(
-        time=piece.times(),
-        clocked=np.full(piece.rows, clip.clock is not None),
-        piece=np.full(piece.rows, number, np.int32),
-        frame=clip.first + np.arange(own.start, own.stop),
-        offset=clip.start + table.offset[own] / NS,
+        time=piece.times(rows),
+        clocked=np.full(len(rows), clip.clock is not None),
+        piece=np.full(len(rows), number, np.int32),
+        frame=clip.first + own,
+        offset=clip.start + clip.offsets(own) / NS,
         keyframe=table.packet[own] == table.entry[own],
         lost=table.packet[own] == LOST,
-        gap=gap,
+        gap=gap | np.isin(rows, _inner_gaps(piece)) if clip.gaps else gap,
     )

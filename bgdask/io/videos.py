@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from bgdask.io import limits, timestamps
 from bgdask.io.demux import Video
-from bgdask.io.recording import LOST, NS, Clip, Source, Table, Unusable, count
+from bgdask.io.recording import LOST, Clip, Source, Unusable, count
 from bgdask.io.scan import NONE, Scan, scan, shown_order
 from bgdask.io.timestamps import Timing
 
@@ -89,21 +89,17 @@ def _clips(source: Source, found: Scan, timing: Timing, timed: bool) -> Iterator
     for part, first, stop in zip(found.parts, firsts, [*firsts[1:], len(entry)], strict=True):
         if first < stop:
             packet = timing.packet[first:stop]
-            offset = np.rint((ends[first:stop] - ends[first]) * NS).astype(np.int64)
             earlier = max(np.searchsorted(marks[:, 0], entry[first]) - 2, 0)
-            own = marks[earlier : np.searchsorted(marks[:, 0], packet.max(), "right")]
-            yield Clip(
-                source.url,
-                source.stamp,
-                first=int(first),
-                rows=len(packet),
-                lost=int(np.sum(packet == LOST)),
+            yield Clip.of(
+                source,
+                int(first),
+                ends[first : stop + 1],
+                packet,
+                entry[first:stop],
+                marks[earlier : np.searchsorted(marks[:, 0], packet.max(), "right")],
                 shape=part.shape,
-                start=float(ends[first]),
-                duration=float(ends[stop] - ends[first]),
                 digest=found.digest,
                 view=part.view,
-                table=Table(offset, packet, entry[first:stop], own).pack(),
                 orientation=part.orientation,
                 timed=timed,
             )

@@ -12,7 +12,7 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
-from bgdask.io.pictures import shown_shape
+from bgdask.io.pictures import shown_shape, upright
 
 CELLS = (18, 24)
 _CELL = 4
@@ -22,17 +22,16 @@ _LEAST_EDGES = 0.02
 _local = threading.local()
 
 
-def thumbnail(picture: av.VideoFrame, orientation: int) -> NDArray[np.uint8]:
-    """A small grey copy, of the size that `signature` wants once it is turned upright."""
+def _thumbnail(picture: av.VideoFrame, orientation: int) -> NDArray[np.uint8]:
     height, width = shown_shape(CELLS[0] * _CELL + 2, CELLS[1] * _CELL + 2, orientation)
-    scaler = _local.__dict__.setdefault("scaler", VideoReformatter())
+    scaler = vars(_local).setdefault("scaler", VideoReformatter())
     small = scaler.reformat(picture, width, height, "gray", interpolation="AREA", threads=1)
-    return small.to_ndarray()
+    return upright(small.to_ndarray(), orientation)
 
 
-def signature(grey: NDArray[np.uint8]) -> bytes:
+def signature(picture: av.VideoFrame, orientation: int = 1) -> bytes:
     """One byte a cell. Empty for a picture with too little in it to know the view by."""
-    pixels = grey.astype(np.float32)
+    pixels = _thumbnail(picture, orientation).astype(np.float32)
     gradient = (pixels[1:-1, 2:] - pixels[1:-1, :-2]) + 1j * (pixels[2:, 1:-1] - pixels[:-2, 1:-1])
     squared = gradient * gradient  # Doubles the angle, so an edge and its negative agree.
     # A dim picture has weaker edges, and as a rule no less to show.
