@@ -150,13 +150,13 @@ def _decoded(video: Video, packet: Any) -> list[Any]:
 
 
 def _damaged_group(clip: Clip, entry: int, wanted: list[int]) -> Iterator[Decoded]:
-    """Decode what can be, starting a group early in case this one's keyframe is not enough."""
+    """Decode what can be, from two groups before, in case this one's keyframe is not enough."""
     table = clip.frames
     own = table.packet[table.entry == entry]
-    start = int(table.entry[table.entry < entry].max(initial=entry if clip.first else 0))
+    start = int(np.unique(table.entry[table.entry <= entry])[-3:][0])
     tape = Tape(clip, strict=False)
     try:
-        pictures = _pictures(tape, min(start, entry), int(own.max()))
+        pictures = _pictures(tape, start, int(own.max()))
         yield from _salvage(clip, pictures, entry, own.tolist(), wanted)
     finally:
         tape.video.close()

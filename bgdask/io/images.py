@@ -18,9 +18,10 @@ from bgdask.io import clock, limits, names, timestamps, view
 from bgdask.io.discover import folder_of
 from bgdask.io.location import Location
 from bgdask.io.pictures import shown_shape
-from bgdask.io.recording import LOST, NS, Clip, Source, Unusable, count
+from bgdask.io.recording import LOST, NS, Clip, Source, Unusable
 from bgdask.io.watchdog import watched
 from bgdask.settings import Settings
+from bgdask.words import count
 
 _CODECS = {b"\xff\xd8": "mjpeg", b"\x89P": "png", b"BM": "bmp", b"II": "tiff", b"MM": "tiff"}
 _ORIENTATION, _WIDTH, _HEIGHT = 274, 256, 257

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bgdask.io import names
-from bgdask.io.recording import GAP_SECONDS, NS, Clip, ClipKey, count
+from bgdask.io.recording import GAP_SECONDS, NS, Clip, ClipKey
+from bgdask.words import count
 
 _DRIFT = 0.001
 """How far a recorder's frame clock may stray from its wall clock."""

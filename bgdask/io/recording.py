@@ -184,7 +184,3 @@ class Unusable(Exception):
 
 class NoVideo(Unusable):
     """A sound file, say: nothing is wrong with it."""
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

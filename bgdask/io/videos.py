@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from bgdask.io import limits, timestamps
 from bgdask.io.demux import Video
-from bgdask.io.recording import LOST, Clip, Source, Unusable, count
+from bgdask.io.recording import LOST, Clip, Source, Unusable
 from bgdask.io.scan import NONE, Scan, scan, shown_order
 from bgdask.io.timestamps import Timing
+from bgdask.words import count
 
 _RAW = frozenset({"h264", "hevc", "mjpeg", "mpjpeg", "jpeg_pipe", "m4v", "mpegvideo"})
 _DECODE_TIMES = _RAW | {"avi", "asf", "dhav", "ivf"}
