@@ -12,6 +12,9 @@ _HOMES = {
     "rebuild": "bgdask.api.rebuild",
     "status": "bgdask.api.check",
     "verify": "bgdask.api.check",
+    "events": "bgdask.results.listing",
+    "export": "bgdask.results.exports",
+    "report": "bgdask.results.report",
 }
 __all__ = sorted(_HOMES)
 

@@ -118,3 +118,51 @@ class Compute(Options):
     scheduler: str | None = Field(
         None, title="ADDRESS", description="Run on this Dask scheduler's workers."
     )
+
+
+class Query(Options):
+    """Which events are wanted. A store answers any of these without another run."""
+
+    camera: str | None = Field(None, title="NAME", description="Only this camera.")
+    region: str | None = Field(
+        None,
+        title="X0,Y0,X1,Y1",
+        description="Only movement in this rectangle, polygon (X,Y,X,Y,X,Y...) or mask image.",
+    )
+    start: str | None = Field(
+        None, title="TIME", description="A date and time, or a time since the first frame."
+    )
+    end: str | None = Field(None, title="TIME", description="Likewise. A date includes its day.")
+    hours: str | None = Field(
+        None, title="HH:MM-HH:MM", description="Only this time of day, such as 22:00-06:00."
+    )
+    min_size: float = Field(
+        0, ge=0, title="PIXELS", description="Only objects with at least this mean area."
+    )
+    min_duration: float = Field(
+        0, ge=0, title="SECONDS", description="Only events that last at least this long."
+    )
+    merge: float = Field(
+        1, ge=0, title="SECONDS", description="Events less than this far apart are one."
+    )
+    pad: float | None = Field(
+        None,
+        ge=0,
+        le=86400,
+        title="SECONDS",
+        description="Time to add at both ends of each event (default: 2 for clips, else 0).",
+    )
+    everything: bool = Field(
+        False, description="Count also what looks like a speck, rain or a burned-in clock."
+    )
+
+    @field_validator("region", "start", "end", mode="before")
+    @classmethod
+    def _as_typed(cls, value: Any) -> str:
+        """Python callers may give numbers, dates, paths and lists of corners."""
+        return str(value)
+
+
+def flag(name: str) -> str:
+    """A setting's name on the command line."""
+    return "--" + {"start": "from", "end": "to"}.get(name, name).replace("_", "-")

@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from bgdask.cli import run
+from bgdask.cli import results, run
 from bgdask.errors import BgdaskError
 
 
@@ -15,6 +15,8 @@ def cli() -> None:
 
 
 for command in run.run, run.rebuild, run.status, run.verify:
+    cli.add_command(command)
+for command in results.events, results.export, results.report, results.demo:
     cli.add_command(command)
 
 

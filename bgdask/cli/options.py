@@ -5,7 +5,7 @@ from typing import Any, get_origin
 
 import click
 
-from bgdask.settings import Options
+from bgdask.settings import Options, flag
 
 
 def options(*groups: type[Options], omit: tuple[str, ...] = ()) -> Callable[[Any], Any]:
@@ -16,12 +16,13 @@ def options(*groups: type[Options], omit: tuple[str, ...] = ()) -> Callable[[Any
         for name, field in reversed(fields.items()):
             if name in omit:
                 continue
-            flag = field.annotation is bool
+            switch = field.annotation is bool
             many = get_origin(field.annotation) is tuple
-            shown = f"  [default: {field.default}]" if field.default and not flag else ""
+            shown = f"  [default: {field.default}]" if field.default and not switch else ""
             command = click.option(
-                "--" + name.replace("_", "-"),
-                is_flag=flag,
+                flag(name),
+                name,
+                is_flag=switch,
                 multiple=many,
                 default=None,
                 callback=lambda _context, _option, value: None if value == () else value,

@@ -1,0 +1,126 @@
+"""A clip of each event, made of the recordings' own packets."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import av
+import numpy as np
+from av.bitstream import BitStreamFilterContext
+from numpy.typing import NDArray
+
+from bgdask.io.decode import Tape
+from bgdask.io.demux import Video
+from bgdask.io.discover import stamp
+from bgdask.io.location import locate
+from bgdask.io.placing import Piece
+from bgdask.io.recording import LOST, NS, Clip, Unusable
+from bgdask.io.store.camera import StoredCamera
+from bgdask.results.exports.task import Task, named, whole
+from bgdask.results.exports.video import TICK, frames_of, write_video
+from bgdask.results.search import Answer
+
+PAD_SECONDS = 2
+_IN_BAND = {"h264", "hevc"}
+"""Their parameters can travel with the frames, so files that differ in them can be joined."""
+_FOR_MP4 = {*_IN_BAND, "mpeg4", "av1", "vp9"}
+
+
+class _Part(NamedTuple):
+    """The packets that one recording gives to a clip."""
+
+    clip: Clip
+    packets: NDArray[np.int64]
+    """In the order in which they are shown."""
+    ticks: NDArray[np.int64]
+    """When each is shown, and then when the last ends."""
+    codec: str
+    parameters: bytes
+
+    @property
+    def kind(self) -> tuple[Any, ...]:
+        """Parts of one kind can share a file."""
+        return self.codec, self.clip.orientation, self.codec in _IN_BAND or self.parameters
+
+
+def plan(answer: Answer, folder: Path) -> Iterator[Task]:
+    firsts = answer.events["first"].tolist()
+    for rows, first in zip(answer.event_rows(PAD_SECONDS), firsts, strict=True):
+        yield Task(
+            len(rows), partial(_write, answer.camera, rows, named(answer, folder, first, ".mp4"))
+        )
+
+
+def _write(camera: StoredCamera, rows: range, path: Path) -> list[Path]:
+    """Images and kept frames have no packets to copy, so those are encoded."""
+    try:
+        parts = [_part(piece) for _, piece in camera.timeline.parts(rows)]
+        groups = [list(group) for _, group in groupby(parts, lambda part: part.kind)]
+        stems = [f"{path.stem}_part{number}" for number, _ in enumerate(groups, 1)]
+        paths = [path.with_stem(stem) for stem in stems] if groups[1:] else [path]
+        return list(map(_copy, groups, paths))
+    except (Unusable, OSError, av.FFmpegError):
+        return write_video(path, camera, rows, frames_of(camera, rows))
+
+
+def _part(piece: Piece) -> _Part:
+    """The piece's packets, and all that they need: from the keyframe before them on."""
+    clip, table = piece.clip, piece.clip.frames
+    if clip.images or stamp(locate(clip.source).stat()) != clip.stamp:
+        raise Unusable
+    own = slice(piece.skip, piece.skip + piece.rows)
+    first, last = table.entry[own].min(), table.packet[own].max()
+    rows = np.flatnonzero((table.entry >= first) & (table.packet != LOST) & (table.packet <= last))
+    if not len(rows):
+        raise Unusable
+    offsets = np.append(table.offset, round(clip.duration * NS))[[*rows, rows[-1] + 1]]
+    ticks = np.rint((offsets - offsets[0]) / NS / float(TICK)).astype(np.int64)
+    with Video(clip.source) as video:
+        return _Part(
+            clip, table.packet[rows], ticks, video.codec.codec.canonical_name, video.codec.extradata
+        )
+
+
+def _copy(parts: list[_Part], path: Path) -> Path:
+    """Times come from the index, which has mended whatever the files' own timestamps lack."""
+    path, container = (
+        (path, "mp4") if parts[0].codec in _FOR_MP4 else (path.with_suffix(".mkv"), "matroska")
+    )
+    starts = np.cumsum([0, *(part.ticks[-1] for part in parts)])
+    shown = [
+        start + part.ticks[:-1][np.argsort(part.packets)]
+        for start, part in zip(starts, parts, strict=False)
+    ]
+    pts = np.concatenate(shown)
+    dts = np.sort(pts) - (np.sort(pts) - pts).max()
+    times = zip(
+        pts.tolist(), dts.tolist(), np.diff(dts, append=dts[0] + starts[-1]).tolist(), strict=True
+    )
+    in_band = len({part.parameters for part in parts}) > 1
+    with whole(path) as draft, av.open(str(draft), "w", format=container) as output:
+        for part in parts:
+            for packet in _packets(part, output, in_band):
+                packet.stream, packet.time_base = output.streams[0], TICK
+                packet.pts, packet.dts, packet.duration = next(times)
+                output.mux(packet)
+    return path
+
+
+def _packets(part: _Part, output: Any, in_band: bool) -> Iterator[Any]:
+    """The part's packets in the file's order. The first part gives `output` its stream."""
+    tape, wanted = Tape(part.clip, strict=False), set(part.packets.tolist())
+    with tape.video:
+        source, made = tape.video.stream, None
+        if not output.streams:
+            made = output.add_stream_from_template(source, opaque=True)
+            made.time_base = TICK
+        name = f"{part.codec}_mp4toannexb" if in_band else "null"
+        change = BitStreamFilterContext(name, source, made)
+        for number, packet in tape.read(min(wanted), max(wanted)):
+            if number in wanted:
+                wanted.remove(number)
+                yield from change.filter(packet)
+    if wanted:
+        raise Unusable

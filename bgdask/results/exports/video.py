@@ -1,0 +1,47 @@
+"""A camera's rows, decoded and encoded again."""
+
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+
+from bgdask.io.footage import Frame
+from bgdask.io.recording import NS
+from bgdask.io.store.camera import StoredCamera
+from bgdask.results.exports.task import Unreadable, whole
+from bgdask.results.pictures import as_picture, blank
+
+TICK = Fraction(1, 90_000)
+
+
+def frames_of(camera: StoredCamera, rows: range) -> Iterator[Frame]:
+    """A lost frame is grey. If all of them are, that is an error."""
+    found = False
+    for frame in camera.footage(rows).read(np.arange(len(rows))):
+        found |= frame is not None
+        yield frame or blank(camera.shape)
+    if not found:
+        raise Unreadable(f"{camera.timeline.sources(rows)[0]} is gone, changed or unreadable")
+
+
+def write_video(
+    path: Path, camera: StoredCamera, rows: range, frames: Iterable[Frame]
+) -> list[Path]:
+    """H.264, with each frame at its row's time."""
+    times = camera.timeline.times(rows)
+    seconds = (times - times[0]) / NS
+    rate = Fraction((len(rows) - 1) / seconds[-1] if len(rows) > 1 else 25).limit_denominator(1001)
+    with whole(path) as draft, av.open(str(draft), "w", format="mp4") as output:
+        stream: Any = output.add_stream("libx264", rate, {"preset": "superfast", "crf": "20"})
+        stream.height, stream.width = (side + side % 2 for side in camera.shape)
+        stream.codec_context.time_base, tick = TICK, -1
+        for frame, second in zip(frames, seconds.tolist(), strict=True):
+            picture = as_picture(frame)
+            picture.pts = tick = max(tick + 1, round(second / TICK))
+            picture.time_base = TICK
+            output.mux(stream.encode(picture))
+        output.mux(stream.encode())
+    return [path]

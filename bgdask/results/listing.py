@@ -1,0 +1,124 @@
+"""Events as records, and records as text."""
+
+import csv
+import io
+import json
+import os
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bgdask.io.recording import NS
+from bgdask.results.periods import elapsed
+from bgdask.results.search import Answer, Search
+from bgdask.words import printable
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Record = dict[str, Any]
+COLUMNS = {
+    "camera": "str",
+    "start": "object",
+    "end": "object",
+    "duration": "float64",
+    "source": "object",
+    "offset": "float64",
+    **dict.fromkeys(("start_frame", "end_frame", "x0", "y0", "x1", "y1", "size"), "int64"),
+}
+
+
+def events(store: str | os.PathLike[str], **options: Any) -> "pd.DataFrame":
+    """The events in `store`, one a row. The options are the fields of `settings.Query`.
+
+    Footage that is missing or damaged gives a warning, and is listed in `attrs["missing"]`.
+    """
+    import pandas as pd
+
+    search = Search(store, **options)
+    table = pd.DataFrame(all_records(search), columns=list(COLUMNS), dtype=object).astype(COLUMNS)
+    for name in ("start", "end"):
+        times = pd.to_datetime(table[name], utc=True, format="ISO8601")
+        table[name] = times.dt.tz_convert(search.timezone)
+    table.attrs["missing"] = warn_of(search.notes())
+    return table
+
+
+def warn_of(notes: list[str]) -> list[str]:
+    if notes:
+        more = f" (and {len(notes) - 1:,} more)" if notes[1:] else ""
+        warnings.warn(f"not all footage could be searched: {notes[0]}{more}", stacklevel=3)
+    return notes
+
+
+def all_records(search: Search) -> list[Record]:
+    return [record for answer in search.answers for record in records(answer, answer.event_rows())]
+
+
+def records(answer: Answer, event_rows: list[range]) -> list[Record]:
+    calendar = answer.calendar
+    first, last = (np.array([rows[at] for rows in event_rows], np.int64) for at in (0, -1))
+    arrays = [*map(answer.camera.timeline.times, (first, last))]
+    arrays += [answer.events["box"], answer.events["size"]]
+    return [
+        {
+            "camera": answer.camera.name,
+            "start": calendar.iso(start),
+            "end": calendar.iso(end),
+            "duration": round((end - start) / NS, 3),
+            "source": source,
+            "offset": offset,
+            "start_frame": rows[0],
+            "end_frame": rows[-1],
+            **dict(zip(("x0", "y0", "x1", "y1"), box, strict=True)),
+            "size": round(size),
+        }
+        for rows, (source, offset), start, end, box, size in zip(
+            event_rows, calendar.places(first), *(array.tolist() for array in arrays), strict=True
+        )
+    ]
+
+
+def as_json(found: list[Record]) -> str:
+    return "[" + ",\n ".join(map(json.dumps, found)) + "]"
+
+
+def as_csv(found: list[Record]) -> str:
+    """Every field is quoted, so that no spreadsheet splits one at a semicolon."""
+    text = io.StringIO()
+    text.write(",".join(COLUMNS) + "\n")
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    writer.writerows(map(_not_a_formula, record.values()) for record in found)
+    return text.getvalue().removesuffix("\n")
+
+
+def _not_a_formula(value: Any) -> Any:
+    is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{value}" if is_formula else value
+
+
+def as_table(found: list[Record]) -> str:
+    if not found:
+        return "No events."
+    here = f"{Path.cwd()}{os.sep}"
+    lines = [("camera", "start", "seconds", "size", "box", "offset", "recording")]
+    lines += [
+        (
+            printable(record["camera"]),
+            record["start"][:21].replace("T", " ") if record["start"] else "-",
+            f"{record['duration']:.1f}",
+            str(record["size"]),
+            "{x0},{y0},{x1},{y1}".format_map(record),
+            elapsed(record["offset"]),
+            printable(record["source"].removeprefix(here)),
+        )
+        for record in found
+    ]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    layout = "  ".join(f"{{:{side}{width}}}" for side, width in zip("<<>><><", widths, strict=True))
+    return "\n".join(layout.format(*line).rstrip() for line in lines)
+
+
+FORMATS = {"table": as_table, "csv": as_csv, "json": as_json}

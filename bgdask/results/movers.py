@@ -1,0 +1,185 @@
+"""The objects that really moved: joined across spans, and told from specks, rain and clocks."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from math import dist
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bgdask.io.recording import NS
+from bgdask.io.store.camera import StoredCamera
+from bgdask.io.store.records import Span
+from bgdask.results.outlines import Area, Steps
+from bgdask.settings import Query
+
+LEAST_SECONDS = 0.25
+LEAST_THICKNESS = 2.5
+"""Pixels of area for each pixel of length. Streaks of rain and the edges of things have fewer."""
+LEAST_TRAVEL = 1.5
+"""In the object's own lengths."""
+LARGE = 0.1
+"""What is this share of the picture's height, both ways or as a person is, need not travel."""
+
+_JOIN_SECONDS, _JOIN_CANDIDATES = 1.0, 16
+_STEPS_AT_ONCE = 50_000
+
+STEP = np.dtype(
+    [
+        *[(name, "i8") for name in ("object", "first", "last")],
+        *[(name, "f8") for name in ("start", "end")],
+        ("box", "i2", 4),
+        ("outline", "u8"),
+    ]
+)
+"""A stored step, in the camera's rows, with seconds and objects counted across spans."""
+
+
+class Movers:
+    """The objects in some rows of a camera that a query counts."""
+
+    def __init__(self, camera: StoredCamera, rows: range, query: Query, area: Area | None) -> None:
+        self._camera, self._area = camera, area
+        wider = range(max(0, rows.start - 1), min(len(camera), rows.stop + 1))
+        inner = camera.spans_in(wider)
+        spans = camera.spans[max(0, inner[0].number - 1) : inner[-1].number + 2]
+        tables = {span: found["objects"] for span, found in camera.summaries(spans, ["objects"])}
+        times = camera.timeline.times(np.array([span.rows.start for span in spans]))
+        self._starts = dict(zip(spans, ((times - times[0]) / NS).tolist(), strict=True))
+        counts = np.cumsum([0, *map(len, tables.values())]).tolist()
+        self._offsets = dict(zip(tables, counts, strict=False))
+        self._identity = self._join(tables, counts[-1])
+        self.sizes, self._counts = np.zeros(0), np.zeros(0, bool)
+        """Each object's mean area, by its number."""
+        if counts[-1]:
+            frame_seconds = np.repeat(self._frame_seconds(list(tables)), np.diff(counts))
+            parts = concatenate(list(tables.values()))
+            self.sizes, self._counts = _judge(parts, self._identity, frame_seconds, camera, query)
+
+    def steps(self, rows: range, anywhere: bool = False) -> Iterator[Steps]:
+        """Their steps in `rows`, and in the region unless `anywhere`, some spans at a time."""
+        batch: dict[Span, Steps] = {}
+        count = 0
+        for span, found in self._camera.summaries(self._camera.spans_in(rows), ["steps"]):
+            batch[span], count = found["steps"], count + len(found["steps"])
+            if count >= _STEPS_AT_ONCE:
+                yield self._place(batch, rows, anywhere)
+                batch, count = {}, 0
+        if count:
+            yield self._place(batch, rows, anywhere)
+
+    def _place(self, batch: dict[Span, Steps], rows: range, anywhere: bool) -> Steps:
+        stored = concatenate(list(batch.values()))
+        span = np.repeat(np.arange(len(batch)), [len(steps) for steps in batch.values()])
+        origins = [(self._offsets[s], s.rows.start, self._starts[s]) for s in batch]
+        offset, row, second = map(np.array, zip(*origins, strict=True))
+        identity = self._identity[stored["object"] + offset[span]]
+        wanted = self._counts[identity]
+        wanted &= (stored["last"] + row[span] >= rows.start) & (
+            stored["first"] + row[span] < rows.stop
+        )
+        if self._area and not anywhere:
+            wanted &= self._area.touched_by(stored)
+        stored, span = stored.compress(wanted), span[wanted]
+        steps = np.empty(len(stored), STEP)
+        steps["object"], steps["box"], steps["outline"] = (
+            identity[wanted],
+            stored["box"],
+            stored["outline"],
+        )
+        for name in ("first", "last"):
+            steps[name] = (stored[name] + row[span]).clip(rows.start, rows.stop - 1)
+        for name in ("start", "end"):
+            steps[name] = stored[name] + second[span]
+        return steps
+
+    def _frame_seconds(self, spans: list[Span]) -> NDArray[np.float64]:
+        """The time from each span's first frame to the next, or from the one before if less."""
+        rows = np.array([span.rows.start for span in spans])
+        before, at, after = (
+            self._camera.timeline.times((rows + step).clip(0, len(self._camera) - 1))
+            for step in (-1, 0, 1)
+        )
+        waits = np.array([at - before, after - at]) / NS
+        return np.where(waits > 0, waits, LEAST_SECONDS).min(axis=0)
+
+    def _join(self, tables: dict[Span, NDArray[np.void]], count: int) -> NDArray[np.int64]:
+        """For each span's each object, the number of its first part."""
+        identity = np.arange(count)
+        for before, after in pairwise(tables):
+            if before.rows.stop == after.rows.start and len(tables[before]) and len(tables[after]):
+                lead = self._starts[after] - self._starts[before]
+                for tail, head in _continuations(tables[before], tables[after], before, lead):
+                    identity[self._offsets[after] + head] = identity[self._offsets[before] + tail]
+        return identity
+
+
+def concatenate(tables: list[NDArray[np.void]]) -> NDArray[np.void]:
+    """NumPy's own is slow for many tables with fields."""
+    return np.frombuffer(b"".join(table.tobytes() for table in tables), tables[0].dtype)
+
+
+def _continuations(
+    before: NDArray[np.void], after: NDArray[np.void], span: Span, lead: float
+) -> Iterator[tuple[int, int]]:
+    """Pairs of an object that ends with `span` and one that starts the next, `lead` seconds on."""
+    ending = (before["end"] > lead - _JOIN_SECONDS) | (before["last"] == len(span.rows) - 1)
+    if not ending.any():
+        return
+    tails = _largest(before, ending, "end", "exit")
+    heads = _largest(after, after["start"] < _JOIN_SECONDS, "start", "entry")
+    pairs = sorted(
+        (apart, tail, head)
+        for tail, end, leaving in tails
+        for head, start, coming in heads
+        if (apart := _apart(leaving, coming)) < 1 + 4 * min(2, lead + start - end)
+    )
+    used_tails, used_heads = set(), set()
+    for _, tail, head in pairs:
+        if tail not in used_tails and head not in used_heads:
+            used_tails.add(tail)
+            used_heads.add(head)
+            yield tail, head
+
+
+def _largest(objects: NDArray[np.void], among: NDArray[np.bool_], *names: str) -> list[Any]:
+    chosen = np.flatnonzero(among)
+    chosen = chosen[np.argsort(objects["area"][chosen])[-_JOIN_CANDIDATES:]]
+    return list(
+        zip(chosen.tolist(), *(objects[name][chosen].tolist() for name in names), strict=True)
+    )
+
+
+def _apart(one: list[int], other: list[int]) -> float:
+    """The distance between two boxes' corners, in diagonals of the smaller."""
+    return dist(one, other) / min(dist(one[:2], one[2:]), dist(other[:2], other[2:]))
+
+
+def _judge(
+    parts: NDArray[np.void],
+    identity: NDArray[np.int64],
+    frame_seconds: NDArray[np.float64],
+    camera: StoredCamera,
+    query: Query,
+) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+    """Each object's mean area, and whether it counts."""
+
+    def total(values: NDArray[Any]) -> NDArray[Any]:
+        return np.bincount(identity, values, len(identity))
+
+    def mean(values: NDArray[Any]) -> NDArray[Any]:
+        return total(values.astype(float) * parts["seen"]) / np.maximum(total(parts["seen"]), 1)
+
+    area, (width, height) = mean(parts["area"]), map(mean, parts["size"].T)
+    length = np.maximum(width, height)
+    # Something that stays for hours has many parts, whose small errors must not add up.
+    travels, furthest = np.hypot(*parts["travel"].T), np.zeros(len(identity))
+    np.maximum.at(furthest, identity, travels)
+    travel = np.minimum(total(travels), 2 * furthest)
+
+    lasts = total(parts["seen"] * frame_seconds) >= LEAST_SECONDS
+    solid = area >= LEAST_THICKNESS * length
+    large = (height >= LARGE * camera.shape[0]) & (width >= LARGE * camera.shape[0] / 4)
+    moves = large | (travel >= LEAST_TRAVEL * length)
+    return area, (area >= query.min_size) & (query.everything | (lasts & solid & moves))

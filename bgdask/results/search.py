@@ -1,0 +1,166 @@
+"""A question put to a store, and each camera's answer."""
+
+import os
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bgdask.errors import UsageError
+from bgdask.io.location import locate
+from bgdask.io.recording import NS
+from bgdask.io.regions import parse_region
+from bgdask.io.store import Store
+from bgdask.io.store.camera import StoredCamera, overlap
+from bgdask.results.movers import Movers, concatenate
+from bgdask.results.outlines import Area, Steps
+from bgdask.results.periods import Absence, Calendar
+from bgdask.settings import Query
+
+Events = NDArray[np.void]
+EVENT = np.dtype(
+    [
+        ("first", "i8"),
+        ("last", "i8"),
+        ("start", "f8"),
+        ("end", "f8"),
+        ("box", "i2", 4),
+        ("size", "f4"),
+    ]
+)
+"""Its rows, their seconds from any origin, the box around it, and its largest object's area."""
+
+
+class Answer:
+    """What a query finds in one camera."""
+
+    def __init__(self, camera: StoredCamera, query: Query, timezone: str) -> None:
+        self.camera, self.query = camera, query
+        self.calendar = Calendar(camera, timezone)
+        self.periods = self.calendar.periods(query)
+        self.asked = [rows for rows in map(self.calendar.rows, self.periods) if rows]
+        """The rows that the question covers."""
+        self._area = None
+        if query.region:
+            region = parse_region(query.region)
+            region.box(camera.shape)  # Refuses a region that lies outside the picture.
+            self._area = Area(region.mask(camera.shape))
+
+    @cached_property
+    def movers(self) -> Movers:
+        rows = range(self.asked[0].start, self.asked[-1].stop)
+        return Movers(self.camera, rows, self.query, self._area)
+
+    @cached_property
+    def events(self) -> Events:
+        """In order of time, and not padded."""
+        events = concatenate([np.zeros(0, EVENT), *map(self._events_in, self.asked)])
+        start, end = (self.camera.timeline.times(events[edge]) for edge in ("first", "last"))
+        return events[(end - start) / NS >= self.query.min_duration]
+
+    @cached_property
+    def absences(self) -> list[Absence]:
+        return [absence for period in self.periods for absence in self.calendar.absences(period)]
+
+    def event_rows(self, default_pad: float = 0) -> list[range]:
+        """The rows of each event, padded as far as the footage goes on without a gap."""
+        first, stop = self.events["first"], self.events["last"] + 1
+        pad = round(NS * (default_pad if self.query.pad is None else self.query.pad))
+        if pad:
+            timeline, edges = self.camera.timeline, self.calendar.first_rows
+            stretch = edges.searchsorted(first, "right")
+            early = [timeline.row_at(ns - pad) for ns in timeline.times(first).tolist()]
+            late = [timeline.row_at(ns + pad + 1) for ns in timeline.times(stop - 1).tolist()]
+            first, stop = np.maximum(early, edges[stretch - 1]), np.minimum(late, edges[stretch])
+        return list(map(range, first.tolist(), stop.tolist()))
+
+    def damaged_recordings(self) -> Iterator[str]:
+        """Those in the rows asked about whose damage need not show as lost rows."""
+        found = {
+            s: r.reason for s, r in self.camera.ledger.recordings.items() if r.state == "partial"
+        }
+        damaged: dict[str, str] = {}
+        for rows in self.asked:
+            for span in self.camera.spans_in(rows):
+                faults = self.camera.record(span).faults if span.mark == "noted" else {}
+                found |= {s: fault.reason for s, fault in faults.items() if fault.concealed}
+                if found:
+                    sources = self.camera.timeline.sources(overlap(rows, span.rows))
+                    damaged |= {source: found[source] for source in sources if source in found}
+        return (f"{source} is damaged: {reason}" for source, reason in damaged.items())
+
+    def _events_in(self, rows: range) -> Events:
+        parts = [self._merge(self._as_events(steps)) for steps in self.movers.steps(rows)]
+        return self._merge(concatenate([np.zeros(0, EVENT), *parts]))
+
+    def _as_events(self, steps: Steps) -> Events:
+        events = np.empty(len(steps), EVENT)
+        for name in ("first", "last", "start", "end", "box"):
+            events[name] = steps[name]
+        events["size"] = self.movers.sizes[steps["object"]]
+        return events
+
+    def _merge(self, parts: Events) -> Events:
+        """Join those that overlap or are near, but never across a gap in the footage."""
+        if not len(parts):
+            return parts
+        parts = parts.take(np.argsort(parts["first"], kind="stable"))
+        last, end = np.maximum.accumulate(parts["last"]), np.maximum.accumulate(parts["end"])
+        apart = (parts["first"][1:] > last[:-1] + 1) & (
+            parts["start"][1:] - end[:-1] >= self.query.merge
+        )
+        stretch = self.calendar.first_rows.searchsorted(parts["first"], "right")
+        starts = np.flatnonzero(np.concatenate([[True], apart | (np.diff(stretch) > 0)]))
+        events = parts.take(starts)
+        for name in ("last", "end", "size"):
+            events[name] = np.maximum.reduceat(parts[name], starts)
+        events["box"][:, :2] = np.minimum.reduceat(parts["box"][:, :2], starts)
+        events["box"][:, 2:] = np.maximum.reduceat(parts["box"][:, 2:], starts)
+        return events
+
+
+class Search:
+    """Every camera's answer. A camera to which the question cannot apply is named in `notes`."""
+
+    def __init__(self, store: str | os.PathLike[str], **options: Any) -> None:
+        self.query, self.store = Query.of(**options), Store.open(store)
+        self.timezone = self.store.settings.timezone
+        self.answers: list[Answer] = []
+        self._refusals: dict[str, UsageError] = {}
+        for name in [self.query.camera] if self.query.camera else self.store.cameras:
+            camera = self.store.camera(name)
+            try:
+                self.answers.append(Answer(camera, self.query, self.timezone))
+            except UsageError as refusal:
+                self._refusals[name] = refusal
+        if self._refusals and not self.answers:
+            raise next(iter(self._refusals.values()))
+
+    def destination(self, out: str | os.PathLike[str]) -> Path:
+        path, root = locate(out).path, self.store.root.path
+        if path is None:
+            raise UsageError(f"--out must be on this machine, and {out} is not")
+        if root and path.resolve().is_relative_to(root.resolve()):
+            raise UsageError(f"{out} is inside the store; choose another place for --out")
+        return path
+
+    def notes(self) -> list[str]:
+        """A line for all footage in which an event could have been missed."""
+        absences = [
+            f"{answer.camera.name}: {answer.calendar.describe(absence)}"
+            for answer in self.answers
+            for absence in answer.absences
+        ]
+        return [*self.unread(), *absences]
+
+    def unread(self) -> list[str]:
+        """The notes that have no place on a timeline. A file that failed may be of any time."""
+        failed = [recording for recording in self.store.unusable() if recording.state == "failed"]
+        return [
+            *(f"{name} was not searched: {why}" for name, why in self._refusals.items()),
+            *(f"{recording.source} could not be read: {recording.reason}" for recording in failed),
+            *(note for answer in self.answers for note in answer.damaged_recordings()),
+        ]
