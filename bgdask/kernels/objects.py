@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.cpython.unsafe import numbers
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
@@ -27,8 +27,7 @@ Table = NDArray[np.int64]
 Tracks = NDArray[np.float64]
 
 
-@intrinsic
-def _ones(_context: Any, line: Any, _start: Any) -> Any:
+def _compare_64(_context: Any, line: Any, _start: Any) -> Any:
     """A bit for each of 64 bytes, set where the byte is 1: one vector comparison."""
 
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
@@ -39,6 +38,10 @@ def _ones(_context: Any, line: Any, _start: Any) -> Any:
         return builder.bitcast(equal, ir.IntType(64))
 
     return types.int64(line, types.intp), generate
+
+
+_ones: Any = intrinsic(_compare_64)
+_trailing_zeros: Any = numbers.trailing_zeros
 
 
 @inline
@@ -65,7 +68,7 @@ def _find_runs(mask: NDArray[np.uint8], runs: NDArray[np.int32]) -> int:
             bits = _foreground_bits(line, x)
             edges = bits ^ (bits << 1 | inside)
             while edges:
-                runs[count, 0], runs[count, 1 + inside] = y, x + trailing_zeros(edges)
+                runs[count, 0], runs[count, 1 + inside] = y, x + _trailing_zeros(edges)
                 count += inside
                 inside ^= 1
                 edges &= edges - 1
