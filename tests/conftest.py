@@ -1,10 +1,12 @@
 import os
+import uuid
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from bgdask.io.location import locate
 from bgdask.runtime.pool import open_pool, using
 from bgdask.settings import Compute
 
@@ -34,3 +36,17 @@ def pool(shared_pool):
     """Every job in the test runs on the session's cluster, which saves starting one."""
     with using(shared_pool):
         yield shared_pool
+
+
+@pytest.fixture
+def s3():
+    """An empty folder on the throwaway S3 server."""
+    if "BGDASK_TEST_S3" not in os.environ:
+        pytest.skip("there is no S3 server; run the tests through cluster/try-s3.sh")
+    return locate(os.environ["BGDASK_TEST_S3"]) / uuid.uuid4().hex
+
+
+@pytest.fixture
+def slurm():
+    if "BGDASK_TEST_SLURM" not in os.environ:
+        pytest.skip("there is no SLURM; run the tests through cluster/try-slurm.sh")

@@ -1,16 +1,20 @@
 """Locations on S3. Each process finds its own keys, so none is stored, logged or sent."""
 
+import errno
 import io
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import cache
-from typing import TYPE_CHECKING, Any, BinaryIO, Self, cast
+from typing import TYPE_CHECKING, Any, BinaryIO, Self, TypeVar, cast
+from urllib.parse import urlsplit
 
 import botocore.exceptions
 import botocore.session
-import obstore.exceptions
+from obstore import exceptions
 from obstore.store import S3Store
 
 from bgdask.errors import StorageError, UsageError
@@ -19,9 +23,13 @@ from bgdask.io.location import Location, Stat
 if TYPE_CHECKING:
     from zarr.abc.store import Store
 
-OUTAGE = timedelta(seconds=60)
+T = TypeVar("T")
+
+OUTAGE_SECONDS = 60
 """How long a request is tried again."""
 FIRST_READ, LARGEST_READ = 1 << 17, 1 << 23
+
+_finding_keys = threading.Lock()
 
 
 class S3(Location):
@@ -29,7 +37,7 @@ class S3(Location):
 
     @classmethod
     def parse(cls, bucket_and_key: str) -> Self:
-        parts = [part for part in bucket_and_key.split("/") if part]
+        parts = [part for part in bucket_and_key.split("/") if part not in ("", ".")]
         if not parts or not re.fullmatch(r"[\w.-]+", parts[0]):
             raise UsageError(
                 "an S3 address reads s3://BUCKET/KEY; keys belong in the environment or in ~/.aws"
@@ -50,77 +58,109 @@ class S3(Location):
         return False
 
     def is_dir(self) -> bool:
-        with suppress(FileNotFoundError), self._request() as client:
-            return any(client.list(self.key, chunk_size=1))
-        return False
+        return self._ask(lambda client: any(client.list(self.key, chunk_size=1)))
 
     def stat(self) -> Stat:
-        with self._request() as client:
-            return _stat(client.head(self.key))
+        return _stat(self._ask(lambda client: client.head(self.key)))
 
     def names(self) -> list[str]:
-        with self._request() as client:
-            found = client.list_with_delimiter(self.key)
+        found = self._ask(lambda client: client.list_with_delimiter(self.key))
         keys = [*found["common_prefixes"], *(entry["path"] for entry in found["objects"])]
         return sorted({key.rpartition("/")[2] for key in keys if key != self.key})
 
     def walk(self) -> Iterator[tuple[Self, Stat]]:
-        with self._request() as client:
-            for page in client.list(self.key, chunk_size=1000):
-                for entry in page:
-                    yield type(self)(f"s3://{self.bucket}/{entry['path']}"), _stat(entry)
+        def listing(client: S3Store) -> list[tuple[str, Stat]]:
+            pages = client.list(self.key, chunk_size=1000)
+            return [(entry["path"], _stat(entry)) for page in pages for entry in page]
+
+        found = self._ask(listing)
+        # Consoles mark a folder with an empty object of its name.
+        folders = {self.key, *(key.rpartition("/")[0] for key, _ in found)}
+        for key, stat in found:
+            if stat.size or key not in folders:
+                yield type(self)(f"s3://{self.bucket}/{key}"), stat
 
     def open(self) -> BinaryIO:
         return cast(BinaryIO, _Reader(self))
 
     def read_bytes(self) -> bytes:
-        with self._request() as client:
-            return bytes(client.get(self.key).bytes())
+        return self._ask(lambda client: bytes(client.get(self.key).bytes()))
 
     def read_range(self, start: int, stop: int) -> bytes:
-        with self._request() as client:
-            return bytes(client.get_range(self.key, start=start, end=stop))
-
-    def move_to(self, target: Self) -> None:
-        with self._request() as client:
-            client.copy(self.key, target.key)
-        self.delete()
+        return bytes(self._ask(lambda client: client.get_range(self.key, start=start, end=stop)))
 
     def read_ranges(self, ranges: Sequence[tuple[int, int]]) -> list[bytes]:
         starts, stops = zip(*ranges, strict=True)
-        with self._request() as client:
-            return list(map(bytes, client.get_ranges(self.key, starts=starts, ends=stops)))
+        parts = self._ask(lambda client: client.get_ranges(self.key, starts=starts, ends=stops))
+        return list(map(bytes, parts))
+
+    def move_to(self, target: Self) -> None:
+        self._ask(lambda client: client.copy(self.key, target.key))
+        self.delete()
 
     def write_bytes(
         self, data: bytes, *, exclusive: bool = False, scratch: Location | None = None
     ) -> None:
-        with self._request() as client:
-            client.put(self.key, data, mode="create" if exclusive else "overwrite")
+        mode: Any = "create" if exclusive else "overwrite"
+        try:
+            self._ask(lambda client: client.put(self.key, data, mode=mode))
+        except FileExistsError:
+            if (
+                self.read_bytes() != data
+            ):  # Otherwise an earlier try worked, and its answer was lost.
+                raise
 
     def delete(self) -> None:
-        with suppress(FileNotFoundError), self._request() as client:
-            client.delete(self.key)
+        with suppress(FileNotFoundError):
+            self._ask(lambda client: client.delete(self.key))
 
     def delete_tree(self) -> None:
-        with self._request() as client:
+        def delete(client: S3Store) -> None:
             for page in client.list(self.key, chunk_size=1000):
                 client.delete([entry["path"] for entry in page])
+
+        self._ask(delete)
 
     def zarr_store(self, *, read_only: bool = False) -> "Store":
         from zarr.storage import ObjectStore
 
         return ObjectStore(_client(self.bucket, self.key), read_only=read_only)
 
-    @contextmanager
-    def _request(self) -> Iterator[S3Store]:
-        try:
-            yield _client(self.bucket)
-        except FileNotFoundError:
-            raise FileNotFoundError(2, "No such object", self.url) from None
-        except obstore.exceptions.AlreadyExistsError:
-            raise FileExistsError(17, "The object exists", self.url) from None
-        except (obstore.exceptions.BaseError, botocore.exceptions.BotoCoreError) as error:
-            raise StorageError(f"{self}: {str(error).splitlines()[0]}") from None
+    def _ask(self, request: Callable[[S3Store], T]) -> T:
+        """obstore tries again until an answer starts. An answer that breaks off is left to us."""
+        deadline = time.monotonic() + OUTAGE_SECONDS
+        while True:
+            try:
+                with _finding_keys:
+                    client = _client(self.bucket)
+                return request(client)
+            except FileNotFoundError as error:
+                if "NoSuchBucket" in str(error):
+                    raise self._failure(error) from None
+                raise FileNotFoundError(errno.ENOENT, "No such object", self.url) from None
+            except exceptions.AlreadyExistsError:
+                raise FileExistsError(errno.EEXIST, "The object exists", self.url) from None
+            except (exceptions.BaseError, ValueError, botocore.exceptions.BotoCoreError) as error:
+                if "HTTP error" not in str(error) or time.monotonic() > deadline:
+                    raise self._failure(error) from None
+            time.sleep(0.5)
+
+    def _failure(self, error: Exception) -> StorageError:
+        """Never quote the server's answer: it may repeat the key and the session token."""
+        text = str(error)
+        code = re.search(r"status code: (\d+ [A-Za-z ]+)", text)
+        if re.search(r"status code: 40[13]", text):
+            found = "these keys" if _session().get_credentials() else "no keys, and none were found"
+            cause = f"access is denied with {found}; see AWS_ACCESS_KEY_ID and AWS_PROFILE"
+        elif "NoSuchBucket" in text:
+            cause = "there is no such bucket"
+        elif code:
+            cause = f"the server answered {code[1]}"
+        elif "HTTP error" in text:
+            cause = f"no answer from the server for {OUTAGE_SECONDS} s"
+        else:
+            cause = text.splitlines()[0].partition("<")[0]
+        return StorageError(f"{self}: {cause}")
 
 
 def _stat(entry: Any) -> Stat:
@@ -129,13 +169,16 @@ def _stat(entry: Any) -> Stat:
 
 
 class _Reader(io.RawIOBase):
-    """Ranged reads, which grow for as long as they follow one another."""
+    """Ranged reads, which grow for as long as they follow one another.
+
+    The first block is kept, because a demuxer comes back to it after reading an index at the end.
+    """
 
     def __init__(self, file: S3) -> None:
         self._file, self.name = file, file.url
         self._size = file.stat().size
         self._position = self._start = 0
-        self._block = b""
+        self._block = self._first = b""
 
     def readable(self) -> bool:
         return True
@@ -158,10 +201,15 @@ class _Reader(io.RawIOBase):
         return b"".join(parts)
 
     def _fetch(self, stop: int) -> None:
-        follows = self._position == self._start + len(self._block)
+        start = self._position
+        if start < len(self._first):
+            self._start, self._block = 0, self._first
+            return
+        follows = 0 <= start - self._start - len(self._block) < FIRST_READ // 8
         ahead = min(max(2 * len(self._block) * follows, FIRST_READ), LARGEST_READ)
-        self._block = self._file.read_range(self._position, max(stop, self._position + ahead))
-        self._start = self._position
+        self._start, self._block = start, self._file.read_range(start, max(stop, start + ahead))
+        if start == 0:
+            self._first = self._block
 
 
 @cache
@@ -182,14 +230,21 @@ def _keys() -> Any:
 @cache
 def _client(bucket: str, prefix: str = "") -> S3Store:
     """A client with the keys, region and endpoint that AWS's own tools would use."""
+    found = _session().create_client("s3").meta
+    region = _session().get_config_variable("region")
+    config: Any = {"region": region} if region else {}
+    if not (urlsplit(found.endpoint_url).hostname or "").endswith(".amazonaws.com"):
+        config["endpoint"] = found.endpoint_url
+    signed = _session().get_credentials() is not None
     return S3Store(
         bucket,
         prefix=prefix or None,
-        credential_provider=_keys,
-        client_options={"allow_http": True},
+        config=config | {"skip_signature": not signed},
+        credential_provider=_keys if signed else None,
+        client_options={"allow_http": True, "read_timeout": "20s", "timeout": "1h"},
         retry_config={
-            "max_retries": 100,
-            "retry_timeout": OUTAGE,
+            "max_retries": 1000,
+            "retry_timeout": timedelta(seconds=OUTAGE_SECONDS),
             "backoff": {"max_backoff": timedelta(seconds=2)},
         },
     )

@@ -5,6 +5,7 @@ before its workers arrive, so the jobs are looked after here.
 """
 
 import asyncio
+import itertools
 import shlex
 import subprocess
 import sys
@@ -47,6 +48,7 @@ class BatchCluster(Cluster):
         super().__init__()
         self._profile = profile
         self._jobs: defaultdict[str, _Job] = defaultdict(_Job)
+        self._numbers = itertools.count()
         self._failed_starts = 0
         self._fault: str | None = None
 
@@ -107,7 +109,7 @@ class BatchCluster(Cluster):
         for name in over or spare[:1]:
             del cluster.worker_spec[name], self._jobs[name]
         while len(cluster.worker_spec) < wanted and self._failed_starts < MOST_FAILED_STARTS:
-            cluster.worker_spec.update(cluster.new_worker_spec())
+            cluster.worker_spec[f"job{next(self._numbers)}"] = cluster.new_spec
         await cluster
 
     async def _ended(self, absent: list[str]) -> list[str]:

@@ -17,6 +17,7 @@ CONFIG = {
     # The pool tries a lost task again, in a way that shows which task was to blame.
     "distributed.scheduler.allowed-failures": 0,
     "distributed.scheduler.active-memory-manager.start": False,
+    "distributed.scheduler.work-stealing-interval": "100ms",
     "distributed.admin.large-graph-warning-threshold": "1GB",
     "distributed.admin.tick.interval": "500ms",
     "distributed.worker.profile.enabled": False,

@@ -64,9 +64,10 @@ class Flight:
 
     def landed(self, size: Callable[[Any], float]) -> Iterator[tuple[Any, Any]]:
         """The next item and its result, if there is one within a second."""
-        try:
+        key = None
+        with suppress(queue.Empty):
             key = str(self._finished.get(timeout=1).key)
-        except queue.Empty:
+        if key is None:
             self._check_workers()
             return
         task = self._tasks.pop(key)
