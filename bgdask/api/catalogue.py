@@ -1,10 +1,11 @@
 """From files to cameras: index what is new, and set it beside what the store knows."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 
 from bgdask.io.cameras import group
+from bgdask.io.discover import is_present
 from bgdask.io.index import failed, index_recording
 from bgdask.io.location import locate
 from bgdask.io.recording import Clip, ClipKey, Recording, Source
@@ -33,19 +34,12 @@ def catalogue(
     known = {name: r for ledger in stored.values() for name, r in ledger.recordings.items()}
     new = [s for s in sources if s.url not in known or known[s.url].stamp != s.stamp]
     indexed = {recording.source: recording for recording in index(pool, new, settings)}
-    ledgers = _ledgers(known | indexed, _homes(stored, indexed), settings) if indexed else stored
-    check_cameras(settings.ignore, list(ledgers))
+    changed = _changed_cameras(stored, known, indexed, settings) if indexed else {}
+    check_cameras(settings.ignore, stored.keys() | changed.keys())
 
     earlier = [r for r in (store.unusable() if store else []) if r.source not in indexed]
-    unusable = [r for r in earlier if locate(r.source).exists()]
+    unusable = [recording for recording in earlier if locate(recording.source).exists()]
     unusable += [recording for recording in indexed.values() if not recording.clips]
-    ledgers = dict.fromkeys(stored, Ledger({}, [])) | ledgers
-    changed = {
-        name: ledger
-        for name, ledger in ledgers.items()
-        if name not in stored
-        or not indexed.keys().isdisjoint(ledger.recordings | stored[name].recordings)
-    }
     return Catalogue(changed, sorted(unusable, key=lambda recording: recording.source))
 
 
@@ -73,30 +67,53 @@ def _index_batch(sources: list[Source], settings: Settings) -> list[Recording]:
     return [index_recording(source, settings) for source in sources]
 
 
-def _homes(stored: dict[str, Ledger], indexed: dict[str, Recording]) -> dict[ClipKey, str]:
+def _changed_cameras(
+    stored: dict[str, Ledger],
+    known: dict[str, Recording],
+    indexed: dict[str, Recording],
+    settings: Settings,
+) -> dict[str, Ledger]:
+    successors = _moved(known, indexed) | indexed
+    recordings = {source: r for source, r in known.items() if source not in successors} | indexed
+    clips = [clip for _, recording in sorted(recordings.items()) for clip in recording.clips]
+    homes = group(clips, settings, _homes(stored, successors))
+    cameras: dict[str, list[Clip]] = {name: [] for name in stored}
+    for clip in clips:
+        cameras.setdefault(homes[clip.key], []).append(clip)
+    ledgers = {
+        name: Ledger({clip.source: recordings[clip.source] for clip in own}, own)
+        for name, own in cameras.items()
+    }
+    return {name: ledger for name, ledger in ledgers.items() if ledger != stored.get(name)}
+
+
+def _moved(known: dict[str, Recording], indexed: dict[str, Recording]) -> dict[str, Recording]:
+    """For each stored recording that has been moved, what it is now. It must not be there twice."""
+
+    def identity(recording: Recording) -> tuple[object, ...]:
+        clips = ((clip.digest, clip.clock) for clip in recording.clips)
+        return locate(recording.source).name, *clips
+
+    arrived = {identity(r): r for source, r in indexed.items() if source not in known}
+    return {
+        source: twin
+        for source, recording in known.items()
+        if (twin := arrived.get(identity(recording))) and not is_present(source, recording.stamp)
+    }
+
+
+def _homes(stored: dict[str, Ledger], successors: dict[str, Recording]) -> dict[ClipKey, str]:
     """The cameras that clips stay in.
 
     A file that has changed may show another view, so it is placed anew, unless its camera would
     otherwise lose its name.
     """
-    shapes = {clip.key: clip.shape for recording in indexed.values() for clip in recording.clips}
     homes: dict[ClipKey, str] = {}
     for name, ledger in stored.items():
-        unchanged = [clip for clip in ledger.clips if clip.source not in indexed]
-        same_size = [clip for clip in ledger.clips if shapes.get(clip.key) == clip.shape]
-        homes |= {clip.key: name for clip in unchanged or same_size[:1]}
+        unchanged = [clip for clip in ledger.clips if clip.source not in successors]
+        replaced = (old for old in ledger.clips if old.source in successors)
+        same_size = (
+            c for old in replaced for c in successors[old.source].clips if c.shape == old.shape
+        )
+        homes |= {clip.key: name for clip in unchanged or islice(same_size, 1)}
     return homes
-
-
-def _ledgers(
-    recordings: dict[str, Recording], homes: dict[ClipKey, str], settings: Settings
-) -> dict[str, Ledger]:
-    clips = [clip for _, recording in sorted(recordings.items()) for clip in recording.clips]
-    homes = group(clips, settings, homes)
-    cameras: dict[str, list[Clip]] = defaultdict(list)
-    for clip in clips:
-        cameras[homes[clip.key]].append(clip)
-    return {
-        name: Ledger({clip.source: recordings[clip.source] for clip in own}, own)
-        for name, own in cameras.items()
-    }

@@ -12,13 +12,18 @@ from bgdask.io.store.mend import mend_bookkeeping
 from bgdask.io.store.records import Mark
 from bgdask.io.store.span import StoredSpan
 from bgdask.io.store.writer import writing
-from bgdask.runtime.progress import Bar, progress
+from bgdask.runtime.progress import Bar, progress, say
 from bgdask.words import count, listed
 
 
 def status(store: str | PathLike[str]) -> list[RecordingState]:
     """Each recording: done, partial, failed or pending, and why."""
-    return Store.open(store).recordings()
+    found = Store.open(store)
+    if rebuild := found.state.rebuild:
+        say(
+            f"A rebuild has not ended; if it was stopped, its command does the rest: {rebuild['what']}"
+        )
+    return found.recordings()
 
 
 @dataclass

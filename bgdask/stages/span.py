@@ -122,7 +122,9 @@ class _Work:
     def write_coordinates(self) -> None:
         clock = np.where(self.rows.clocked, self.rows.time, variables.NO_CLOCK)
         self.draft.put(variables.TIME, clock)
-        self.draft.put(variables.RECORDING, self.sources)
+        # A name need not be valid UTF-8, but a Zarr string must.
+        text = {name: name.encode(errors="backslashreplace").decode() for name in self.stamps}
+        self.draft.put(variables.RECORDING, np.array([text[name] for name in self.sources], object))
         self.draft.put(variables.FRAME, self.rows.frame)
         self.draft.put(variables.OFFSET, self.rows.offset)
         self.draft.put(variables.SPAN_TIME, clock[:1])

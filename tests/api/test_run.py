@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import warnings
 
@@ -212,6 +213,31 @@ def test_only_a_store_or_an_empty_folder_is_written_to(tmp_path, store, own_arch
 
 def test_a_store_can_be_moved(store, archive, tmp_path):
     assert bgdask.run(archive, shutil.move(store, tmp_path / "moved")).frames == 0
+
+
+def test_a_moved_archive_takes_the_place_of_the_old(tmp_path, own_archive):
+    store, moved = tmp_path / "store", tmp_path / "footage kept elsewhere"
+    bgdask.run(own_archive[:2], store)
+    before, cameras = stores.masks(store), list(stores.tree(store))
+    own_archive[0].parent.rename(moved)
+    paths = [moved / path.name for path in own_archive[:2]]
+    bgdask.run(paths, store)
+    assert [recording.source for recording in bgdask.status(store)] == list(map(str, paths))
+    assert list(stores.tree(store)) == cameras
+    assert np.array_equal(stores.masks(store), before)
+
+
+def test_files_without_a_clock_or_a_valid_name(tmp_path, archive):
+    paths = [tmp_path / os.fsdecode(b"caf\xe9 %d.mp4" % number) for number in (9, 10)]
+    for path, source in zip(paths, archive, strict=False):
+        shutil.copy(source, path)
+    bgdask.run(paths, tmp_path / "once")
+    for path in reversed(paths):
+        bgdask.run(path, tmp_path / "twice")
+    once = stores.camera(tmp_path / "once")
+    xr.testing.assert_identical(stores.camera(tmp_path / "twice"), once)
+    assert np.isnat(once.time).all()
+    assert once.frame.values.tolist() == [*range(60 * FPS), *range(190 * FPS)]
 
 
 def test_a_dry_run_counts_the_work_and_writes_nothing(tmp_path, archive):

@@ -72,6 +72,9 @@ class Change:
             journal = json.loads(unseal((root / paths.JOURNAL).read_bytes()))
         except FileNotFoundError:
             return None
+        except Corrupt:
+            message = f"{root / paths.JOURNAL} is damaged; delete it, then run `bgdask verify`"
+            raise Corrupt(message) from None
         change = cls(root)
         change.folder, change.moves_rows = journal["folder"], journal["moves_rows"]
         change.phases = [{k: Step(*s) for k, s in phase.items()} for phase in journal["phases"]]
