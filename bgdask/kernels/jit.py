@@ -29,15 +29,20 @@ def _cache_folder(package: Path) -> str:
     return str(CACHE / hashlib.sha256(sources).hexdigest()[:16])
 
 
-def kernel(function: F) -> F:
+def kernel(function: F, **options: Any) -> F:
     """Compile `function` on first use, without the GIL, and keep the result on this node."""
     config: Any = numba.config
     before = config.CACHE_DIR
     config.CACHE_DIR = _cache_folder(Path(inspect.getfile(function)).parent)
     try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
+        return numba.njit(cache=True, **_OPTIONS, **options)(function)
     finally:
         config.CACHE_DIR = before
+
+
+def lane_kernel(function: F) -> F:
+    """A kernel that allocates only `lanes.scratch`, and so need not count references to arrays."""
+    return kernel(function, _nrt=False)
 
 
 def inline(function: F) -> F:

@@ -1,0 +1,234 @@
+"""Features, likelihoods and the SVM, fused on one block at a time (section 3.4).
+
+The SVM's inputs are the eleven surprises, then how much darker and how much brighter the pixel is
+than the plate, and its change of hue. Each lies between 0 and about 1.
+
+Beside each pixel's score, the block leaves one summary of each of its cells for `context`.
+"""
+
+import math
+from typing import Any
+
+from bgdask.kernels.features import ROW_SUMS, block_features
+from bgdask.kernels.jit import inline, lane_kernel
+from bgdask.kernels.lanes import (
+    LANES,
+    Array,
+    Lanes,
+    clip,
+    fold,
+    lane_numbers,
+    left_neighbours,
+    load,
+    nearest,
+    right_neighbours,
+    rough_log2,
+    scratch,
+    spread,
+    store,
+    where,
+)
+from bgdask.kernels.layout import BLOCK, FEATURES, MEAN, WEIGHT, WIDTH, Mode, Shape, load_mode
+
+INPUTS = FEATURES + 3
+SCORE_STEPS = 60
+"""Scores and summaries are int8, in these steps to a unit."""
+CHANNELS = LANES
+"""Values in the summary of a cell. The first is the mean score."""
+
+
+@inline
+def _terms(mode: Mode, heaviest: Lanes) -> Mode:
+    """For one mode: 1 / width, -mean / width, and 1 - 2 ln(weight / heaviest weight)."""
+    inverse = 1.0 / mode[WIDTH]
+    rarity = 1.0 - 1.386 * rough_log2(mode[WEIGHT] / heaviest + 1e-9)
+    return inverse, -mode[MEAN] * inverse, where(mode[WEIGHT], rarity, 1e6)
+
+
+@inline
+def _cost(terms: Mode, x: Lanes, tightness: Lanes) -> Lanes:
+    distance = x * terms[0] + terms[1]
+    return distance * distance * tightness + terms[2]
+
+
+@inline
+def _surprises(mixture: Array, feature: int, row: int, features: Array, tight: Array, out: Array) -> None:
+    """log2(1 + d**2 - 2 ln w) / 8 at the likeliest mode: the likelihood, on a double log scale."""
+    heaviest = load_mode(mixture, 0)
+    first = _terms(heaviest, heaviest[WEIGHT])
+    second = _terms(load_mode(mixture, 1), heaviest[WEIGHT])
+    third = _terms(load_mode(mixture, 2), heaviest[WEIGHT])
+    for k in range(len(features)):
+        x, tightness = load(features, k, row, feature), spread(tight[k])
+        cost = min(_cost(first, x, tightness), _cost(second, x, tightness))
+        cost = min(min(cost, _cost(third, x, tightness)), 512.0)
+        store(out, rough_log2(cost) * (1 / 8), k, feature)
+
+
+@inline
+def _log_ratio(x: Lanes, plate: Lanes) -> Lanes:
+    """About ln(x / plate) / 2, damped in the dark."""
+    return (x - plate) / (x + plate + 16.0)
+
+
+@inline
+def quadratic_form(svm: Array, inputs: Array) -> Lanes:
+    """Row i of `svm` weighs input i times inputs 0 to i, then input i alone; the last is the bias."""
+    score = spread(svm[INPUTS, INPUTS])
+    for i in range(INPUTS):
+        factor = spread(svm[i, INPUTS])
+        for j in range(i + 1):
+            factor += load(inputs, j) * svm[i, j]
+        score += factor * load(inputs, i)
+    return score
+
+
+@inline
+def _add(sums: Array, channel: int, value: Lanes) -> None:
+    store(sums, load(sums, channel) + value, channel)
+
+
+@inline
+def _score_row(features: Array, plate: Array, svm: Array, inputs: Array, sums: Array) -> Lanes:
+    """Finish the inputs of one row in one frame, score it, and add it to its cells' sums."""
+    red = _log_ratio(load(features, 0), load(plate, 0))
+    green = _log_ratio(load(features, 1), load(plate, 1))
+    blue = _log_ratio(load(features, 2), load(plate, 2))
+    light = (red + green + blue) * (1 / 3)
+    darker, brighter = max(light * -1.5, 0.0), max(light * 1.5, 0.0)
+    hue = min((abs(red - light) + abs(green - light) + abs(blue - light)) * 3.0, 1.0)
+    store(inputs, darker, FEATURES)
+    store(inputs, brighter, FEATURES + 1)
+    store(inputs, hue, FEATURES + 2)
+    score = clip(quadratic_form(svm, inputs), -2.0, 2.0)
+
+    # Edges, relative to the brightness: a shadow leaves them as they were.
+    scale = 8.0 / (load(features, 1) + 24.0)
+    across, down = load(features, 3) * scale, load(features, 4) * scale
+    bands = load(inputs, 5) + load(inputs, 6) + load(inputs, 10)
+    halves = load(inputs, 7) + load(inputs, 8) + load(inputs, 9)
+    _add(sums, 0, score)
+    _add(sums, 1, (load(inputs, 0) + load(inputs, 1) + load(inputs, 2)) * 0.55)
+    _add(sums, 2, (load(inputs, 3) + load(inputs, 4)) * 0.85)
+    _add(sums, 3, bands * 0.55)
+    _add(sums, 4, halves * 0.55)
+    _add(sums, 5, darker * 1.4)
+    _add(sums, 6, brighter * 1.4)
+    _add(sums, 7, hue * 2.0)
+    _add(sums, 8, (red - green) * 10.0)
+    _add(sums, 9, (blue - green) * 10.0)
+    _add(sums, 10, math.sqrt(abs(across) + abs(down)))
+    _add(sums, 11, load(plate, 5))
+    _add(sums, 12, math.sqrt(abs(across - load(plate, 3)) + abs(down - load(plate, 4))))
+    _add(sums, 13, load(plate, 6))
+    _add(sums, 14, load(features, 1) * (1 / 160))
+    _add(sums, 15, spread(1.0))
+    return score
+
+
+@inline
+def _describe_plate(mixtures: Array, plate: Array) -> None:
+    """Of one row: its colours, its relative edges and their size, and how restless it is."""
+    for channel in range(3):
+        store(plate, load_mode(mixtures[channel], 0)[MEAN], channel)
+    green, width, _ = load_mode(mixtures[1], 0)
+    scale = 8.0 / (green + 24.0)
+    across, down = load_mode(mixtures[3], 0)[MEAN] * scale, load_mode(mixtures[4], 0)[MEAN] * scale
+    store(plate, across, 3)
+    store(plate, down, 4)
+    store(plate, math.sqrt(abs(across) + abs(down)), 5)
+    store(plate, rough_log2(width * (1 / 3)) * 0.45, 6)
+
+
+@inline
+def _close_cells(sums: Array, cell: int, out: Array, left: int) -> None:
+    """Turn the column sums of one row of cells into their means, and clear them."""
+    count, across = CHANNELS, BLOCK // cell
+    while count > across:
+        count //= 2
+        for i in range(count):
+            store(sums, fold(load(sums, 2 * i), load(sums, 2 * i + 1)), i)
+    for i in range(across):
+        store(sums, nearest(clip(load(sums, i) * (SCORE_STEPS / cell**2), -127.0, 127.0)), i)
+    for x in range(across):
+        for channel in range(CHANNELS):
+            at = channel * across + x
+            out[left + x, channel] = sums[at >> 4, at & 15]
+    for i in range(CHANNELS):
+        store(sums, spread(0.0), i)
+
+
+@inline
+def _smooth(raw: Array, out: Array) -> None:
+    """A 3x3 binomial filter that stays inside the block."""
+    for row in range(BLOCK):
+        down = load(raw, max(row - 1, 0)) + 2.0 * load(raw, row) + load(raw, min(row + 1, BLOCK - 1))
+        both = left_neighbours(down) + 2.0 * down + right_neighbours(down)
+        store(out, nearest(both * (SCORE_STEPS / 16)), row)
+
+
+@inline
+def _hide_unseen(shape: Shape, pose: Any, top: int, left: int, block: Array, features: Array) -> None:
+    """Where shake has moved the model out of the frame, there is no evidence: show the plate."""
+    top, left = top + pose.dy, left + pose.dx
+    if (pose.dy == 0 and pose.dx == 0) or (
+        0 <= top <= shape[0] - BLOCK and 0 <= left <= shape[1] - BLOCK
+    ):
+        return
+    x = lane_numbers() + left
+    for row in range(BLOCK):
+        seen = (x > -1) * (x < shape[1]) * int(0 <= top + row < shape[0])
+        for feature in range(FEATURES):
+            plate = load_mode(block[row, feature], 0)[MEAN]
+            store(features, where(seen, load(features, row, feature), plate), row, feature)
+
+
+@lane_kernel
+def score_blocks(
+    frames: Array,
+    shape: Shape,
+    poses: Array,
+    flagged: Array,
+    box: Array,
+    mixtures: Array,
+    svm: Array,
+    scores: Array,
+    cells: Array,
+    kept: Array,
+) -> None:
+    """Score the flagged blocks in `box`. Time is the inner loop, so a mixture stays in registers.
+
+    `scores` is (frame, block y, block x, row, lane) and `cells` is (frame, y, x, channel). If
+    `kept` is not empty it gets the SVM's inputs, as (frame, block y, block x, row, input, lane).
+    """
+    most, cell = len(frames), BLOCK * mixtures.shape[0] // cells.shape[1]
+    row_sums, plate = scratch(ROW_SUMS), scratch((7, LANES))
+    features, inputs = scratch((most, BLOCK, FEATURES, LANES)), scratch((most, INPUTS, LANES))
+    raw, sums = scratch((most, BLOCK, LANES)), scratch((most, CHANNELS, LANES))
+    times, tight = scratch((most,)), scratch((most,))
+    sums[:] = 0
+    for by in range(box[1], box[3]):
+        for bx in range(box[0], box[2]):
+            top, left, block, count = by * BLOCK, bx * BLOCK, mixtures[by, bx], 0
+            for t in range(most):
+                if flagged[t, by, bx]:
+                    block_features(frames[t], shape, poses[t], top, left, row_sums, features[count])
+                    _hide_unseen(shape, poses[t], top, left, block, features[count])
+                    times[count], tight[count] = t, 1 / poses[t].slack ** 2
+                    count += 1
+            if count == 0:
+                continue
+            for row in range(BLOCK):
+                for feature in range(FEATURES):
+                    _surprises(block[row, feature], feature, row, features[:count], tight, inputs)
+                _describe_plate(block[row], plate)
+                for k in range(count):
+                    store(raw, _score_row(features[k, row], plate, svm, inputs[k], sums[k]), k, row)
+                if (row + 1) % cell == 0:
+                    for k in range(count):
+                        _close_cells(sums[k], cell, cells[int(times[k]), (top + row) // cell], left // cell)
+                for k in range(count if len(kept) else 0):
+                    for i in range(INPUTS):
+                        store(kept, load(inputs, k, i), int(times[k]), by, bx, row, i)
+            for k in range(count):
+                _smooth(raw[k], scores[int(times[k]), by, bx])
