@@ -189,3 +189,24 @@ def paint(
                 for x in range(max(-left, 0), min(mask.shape[1] - left, BLOCK)):
                     mask[top + row, left + x] = found[x]
     _extend_edges(pose, mask)
+
+
+@lane_kernel
+def decide_frames(
+    weights: Array,
+    threshold: float,
+    poses: Array,
+    evidence: tuple[Array, Array, Array],
+    workspace: tuple[Array, Array, Array, Array],
+    masks: Array,
+) -> None:
+    """Turn (flagged, scores, cells) into masks, which must come cleared."""
+    flagged, scores, cells = evidence
+    near, listed, values, states = workspace
+    grid = (cells.shape[1], cells.shape[2])
+    for t in range(len(masks)):
+        count = list_cells(flagged[t], cells[t], near, listed, values)
+        forward(weights, listed[:count], values, grid[1], states)
+        output = states[LAYERS % len(states)]
+        paint(output, grid, flagged[t], near, scores[t], threshold, poses[t], masks[t])
+        clear(listed[:count], states)

@@ -67,7 +67,7 @@ def _define(function: Any, result: Any, lower: Callable[..., Any], *patterns: An
                 return signature(result, *map(types.unliteral, kinds))
             return None
 
-    infer_global(function)(Template)
+    infer_global(function, types.Function(Template))
     for pattern in patterns:
         lower_builtin(function, *pattern)(lower)
 

@@ -1,0 +1,96 @@
+"""Decoded frames as the kernels want them: packed, in a rolling Zarr array in memory."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import zarr
+from numpy.typing import NDArray
+from zarr.core.buffer import Buffer
+from zarr.storage import MemoryStore
+
+from bgdask.io.footage import Box, Frame
+from bgdask.kernels.layout import RIM, Shape, fill_rims, packed_shape
+
+WINDOW = 32
+"""Frames in a chunk."""
+_CHUNKS = 2
+
+
+def pack(frame: Frame, out: NDArray[np.uint8], box: Box | None = None) -> NDArray[np.uint8]:
+    """Copy a frame, or one box of it, into the layout of `kernels.layout`."""
+    height, width = frame.y.shape
+    box = box or Box(0, 0, width, height)
+    halved = Box(box.x0 // 2, box.y0 // 2, -(-box.x1 // 2), -(-box.y1 // 2)).slices
+    out[:, RIM:][box.slices] = frame.y[box.slices]
+    out[height:, RIM // 2 :][halved] = frame.u[halved]
+    out[height:, (out.shape[1] + RIM) // 2 :][halved] = frame.v[halved]
+    fill_rims(out, (height, width))
+    return out
+
+
+def packed(frame: Frame) -> NDArray[np.uint8]:
+    return pack(frame, np.empty(packed_shape(frame.y.shape), np.uint8))
+
+
+class RollingWindow:
+    """The latest two chunks of a stream of frames, shared by the tile tasks of one node.
+
+    The chunks are not compressed, so a reader gets the stored bytes themselves and not a copy.
+    """
+
+    def __init__(self, frames: Iterator[Frame | None], count: int, shape: Shape, box: Box | None):
+        self._frames, self._count, self._box = frames, count, box
+        chunk = (min(WINDOW, count), *packed_shape(shape))
+        self._stored: dict[str, Buffer] = {}
+        self._array = zarr.create_array(
+            MemoryStore(self._stored),
+            shape=(_CHUNKS * chunk[0], *chunk[1:]),
+            chunks=chunk,
+            dtype=np.uint8,
+            compressors=None,
+            config={"write_empty_chunks": True},
+        )
+        self._buffers = np.zeros((_CHUNKS, *chunk), np.uint8)
+        self._decoded = 0
+        self.present = np.zeros(count, np.bool_)
+        """Which of the frames so far could be decoded."""
+
+    def decode_to(self, index: int) -> None:
+        """Decode as far as the chunk that holds frame `index`. The chunk two back is dropped."""
+        while self._decoded <= min(index, self._count - 1):
+            slot = self._decoded // WINDOW % _CHUNKS
+            for out in self._buffers[slot, : self._count - self._decoded]:
+                if (frame := next(self._frames)) is not None:
+                    pack(frame, out, self._box)
+                    self.present[self._decoded] = True
+                self._decoded += 1
+            self._array.blocks[slot] = self._buffers[slot]
+
+    def __getitem__(self, part: slice) -> NDArray[np.uint8]:
+        """Frames that lie in one chunk."""
+        self.decode_to(part.start)
+        number, first = divmod(part.start, WINDOW)
+        stored = self._stored[f"c/{number % _CHUNKS}/0/0"].as_numpy_array()
+        chunk = stored.view(np.uint8).reshape(self._array.chunks)
+        return chunk[first : first + part.stop - part.start]
+
+
+@dataclass(frozen=True)
+class ArrayFootage:
+    """Footage that can be indexed, such as an array in memory."""
+
+    frames: Sequence[Frame]
+    shape: Shape
+    fps: float
+
+    @property
+    def seconds(self) -> NDArray[np.float64]:
+        return np.arange(len(self.frames)) / self.fps
+
+    @property
+    def keyframes(self) -> NDArray[np.bool_]:
+        return np.ones(len(self.frames), np.bool_)
+
+    def read(self, rows: NDArray[np.int64], box: Box | None = None) -> Iterator[Frame | None]:
+        return (self.frames[row] for row in rows)

@@ -1,0 +1,153 @@
+"""The pose of each frame against a picture of the scene: shake, light, and whether it still fits."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bgdask.kernels.lanes import LANES, Array
+from bgdask.kernels.layout import POSE, RIM, Shape
+from bgdask.kernels.shake import PROBE_ROWS, ROW_GAP, SEARCH, find_shifts, measure_probes
+from bgdask.kernels.thumbnails import shrink
+
+_PROBE_GRID = (12, 14)
+_STEADY_WIDTH = 3.0
+_DARK = 4.0
+"""Added to both sides of a ratio of lumas, which noise would otherwise rule in the dark."""
+
+
+def thumbnail_step(shape: Shape) -> int:
+    """Pixels to the side of a thumbnail's pixel. A thumbnail is about a hundred across."""
+    return max(1, round((shape[0] * shape[1]) ** 0.5 / 100))
+
+
+def thumbnail(frame: Array, shape: Shape, dy: int = 0, dx: int = 0) -> Array:
+    """(channel, y, x) of Y - 16, U - 128 and V - 128."""
+    step = thumbnail_step(shape)
+    small = np.empty((3, -(-shape[0] // step), -(-shape[1] // step)), np.float32)
+    shrink(frame, shape, int(dy), int(dx), step, small)
+    return small - np.array([16, 128, 128], np.float32)[:, None, None]
+
+
+def edges(picture: Array) -> Array:
+    """The size of the gradient over the last two axes."""
+    framed = np.pad(picture, [(0, 0)] * (picture.ndim - 2) + [(1, 1)] * 2, mode="edge")
+    down = framed[..., 2:, 1:-1] - framed[..., :-2, 1:-1]
+    across = framed[..., 1:-1, 2:] - framed[..., 1:-1, :-2]
+    return (abs(down) + abs(across)) / 2
+
+
+@dataclass(frozen=True)
+class Fit:
+    """How some frames lie against a guide."""
+
+    poses: Array
+    relit: Array
+    """The light has changed in a way that no one gain undoes, or the view is another."""
+
+
+class Guide:
+    """A few probes of a picture, spread over it where it is textured and steady."""
+
+    def __init__(self, picture: Array, shape: Shape, widths: Array | None = None):
+        """`picture` is a packed frame. `widths` says how far each pixel usually strays."""
+        self._shape, self._step = shape, thumbnail_step(shape)
+        self._small = thumbnail(picture, shape)[0]
+        if widths is None:
+            widths = np.broadcast_to(np.float32(_STEADY_WIDTH), shape)
+        self._places = _best_places(
+            edges(self._small) / widths[:: self._step, :: self._step] ** 2, self._step, shape
+        )
+        rows = np.minimum(self._places[:, :1] + np.arange(PROBE_ROWS) * ROW_GAP, shape[0] - 1)
+        columns = self._places[:, 1:] + np.arange(LANES)
+        self._probes = picture[rows[:, :, None], columns[:, None] + RIM] - np.float32(16)
+        inside = np.minimum(columns, shape[1] - 1)[:, None]
+        self._tolerances = widths[rows[:, :, None], inside].mean(axis=(1, 2), dtype=np.float32)
+        self._own = self._measure(picture[None], np.zeros(1, POSE))[0]
+        self._textured = self._own[3] > (2 * self._tolerances) ** 2
+
+    def fit(self, frames: Array) -> Fit:
+        poses = np.zeros(len(frames), POSE)
+        measures = self._measure(frames, poses)
+        self._find_light(measures, poses)
+        probes = (self._places, self._probes, self._tolerances)
+        find_shifts(frames, self._shape, probes, self._small, self._step, poses)
+        if poses["dy"].any() or poses["dx"].any():
+            measures = self._measure(frames, poses)
+            self._find_light(measures, poses)
+        return Fit(poses, self._judge(measures, poses) | self._switched_colour(measures, poses))
+
+    def _measure(self, frames: Array, poses: Array) -> Array:
+        measures = np.empty((len(frames), 5, len(self._places)), np.float32)
+        measure_probes(frames, self._shape, self._places, self._probes, poses, measures)
+        return measures
+
+    def _same_pattern(self, measures: Array) -> Array:
+        correlated = measures[:, 4] > 0.7 * np.sqrt(measures[:, 3] * self._own[3])
+        return correlated & self._textured
+
+    def _find_light(self, measures: Array, poses: Array) -> None:
+        """Fit a line from seen to expected luma. Probes that still show the scene count most."""
+        seen, expected = measures[:, 0], self._own[0]
+        trust = (self._same_pattern(measures) + 0.05) * np.where(np.maximum(seen, expected) > 210, 0.1, 1)
+        gain = _weighted_median((expected + _DARK) / (np.maximum(seen, 0) + _DARK), trust)
+        offset = (gain - 1) * _DARK
+        for _ in range(3):
+            miss = (gain * seen + offset - expected) / (self._tolerances + 0.03 * expected)
+            weight = trust / (1 + miss**2) ** 2
+            # One more probe at black, and one on the last line, keep a flat picture's fit finite.
+            n = weight.sum(1, keepdims=True) + 1
+            x, y = (weight * seen).sum(1, keepdims=True), (weight * expected).sum(1, keepdims=True)
+            xx = (weight * seen * seen).sum(1, keepdims=True) - x * x / n + 10
+            xy = (weight * seen * expected).sum(1, keepdims=True) - x * y / n + 10 * gain
+            gain = np.clip(xy / xx, 1 / 8, 8)
+            offset = (y - gain * x) / n
+        poses["gain"], poses["offset"] = gain[:, 0], offset[:, 0]
+        for name, channel in ("du", 1), ("dv", 2):
+            poses[name] = _weighted_median(self._own[channel] - gain * measures[:, channel], trust)[:, 0]
+
+    def _judge(self, measures: Array, poses: Array) -> Array:
+        """Set each pose's slack, and say which frames show another light or another view."""
+        gain, own = poses["gain"][:, None], self._own
+        miss = abs(gain * measures[:, 0] + poses["offset"][:, None] - own[0])
+        pattern = np.maximum(gain**2 * measures[:, 3] - 2 * gain * measures[:, 4] + own[3], 0)
+        error = np.sqrt(miss**2 + pattern) / self._tolerances
+        third = error.shape[1] // 3
+        poses["slack"] = np.clip(np.partition(error, third, axis=1)[:, third], 1, 8)
+
+        off = miss > 2 * self._tolerances + 0.06 * own[0]
+        same = self._same_pattern(measures)
+        # An object hides the pattern that it covers. A lamp or a cloud does not.
+        lit = (off & same).sum(1) > 0.5 * (off & self._textured).sum(1)
+        hidden = same.sum(1) <= 0.1 * self._textured.sum()
+        return (lit & (off.mean(1) > 0.25)) | (hidden & (off.mean(1) > 0.5))
+
+    def _switched_colour(self, measures: Array, poses: Array) -> Array:
+        """From colour to grey, as when infrared comes on, or back."""
+        seen = abs(measures[:, 1:3] - measures[:, 1:3].mean(2, keepdims=True)).mean((1, 2))
+        expected = abs(self._own[1:3] - self._own[1:3].mean(1, keepdims=True)).mean()
+        seen = seen * poses["gain"]
+        return np.maximum(seen, expected) > 5 * np.minimum(seen, expected) + 0.3
+
+
+def _best_places(merit: Array, step: int, shape: Shape) -> Array:
+    """The corner of the best probe in each part of a grid, clear of the picture's edges."""
+    cuts = []
+    for size, parts in zip(merit.shape, _PROBE_GRID, strict=True):
+        border = min(SEARCH // 2, size // 8)
+        cuts.append(np.unique(np.linspace(border, size - border, parts + 1).astype(int)))
+    places = []
+    for top, bottom in zip(cuts[0], cuts[0][1:], strict=False):
+        for left, right in zip(cuts[1], cuts[1][1:], strict=False):
+            y, x = divmod(int(merit[top:bottom, left:right].argmax()), right - left)
+            places.append((top + y, left + x))
+    size = np.array([PROBE_ROWS * ROW_GAP, LANES])
+    corners = np.array(places) * step + (step - size) // 2
+    return np.clip(corners, 0, np.maximum(np.array(shape) - size, 0))
+
+
+def _weighted_median(values: Array, weights: Array) -> Array:
+    """Of each row, as a column."""
+    order = values.argsort(axis=1)
+    running = np.take_along_axis(weights, order, 1).cumsum(axis=1)
+    middle = (running < running[:, -1:] / 2).sum(axis=1, keepdims=True)
+    return np.take_along_axis(values, np.take_along_axis(order, middle, 1), 1)

@@ -1,0 +1,84 @@
+"""The frames that a model is fitted to: spread over the past and the future, in one light."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bgdask.io.footage import Footage
+from bgdask.io.frames import pack
+from bgdask.kernels.lanes import Array
+from bgdask.kernels.layout import Shape, packed_shape
+from bgdask.models.guide import Guide, thumbnail
+
+SAMPLES = 32
+_TOO_FEW = 16
+_FEWEST_KEYFRAMES = 8
+_PIXELS_TO_SPEND = 3e8
+"""Beyond its keyframes, a search for samples may decode this many pixels, or 6% of the frames."""
+_BRIGHT = 150
+"""A scene whose highlights are darker than this is amplified to it, at most three times."""
+
+
+@dataclass(frozen=True)
+class Samples:
+    frames: Array
+    """Packed, in time order."""
+    poses: Array
+    seconds: Array
+    boost: float
+    """How much brighter the model's light is than the footage."""
+
+
+def spread_rows(footage: Footage, rows: range, count: int) -> Array:
+    """Evenly spaced rows, each drawn back towards its keyframe if decoding them all is dear."""
+    even = np.linspace(rows.start, rows.stop - 1, count).round().astype(np.int64)
+    keyframes = np.union1d(rows.start + np.flatnonzero(footage.keyframes[rows.start : rows.stop]), [rows.start])
+    before = keyframes[np.searchsorted(keyframes, even, side="right") - 1]
+    share = max(_PIXELS_TO_SPEND / (len(rows) * footage.shape[0] * footage.shape[1]), 0.06)
+    if share >= 1 or len(np.unique(before)) < _FEWEST_KEYFRAMES:
+        return np.unique(even)
+    return np.unique(before + ((even - before) * share).astype(np.int64))
+
+
+def draw_samples(footage: Footage, row: int, anchor: Array) -> Samples:
+    """Samples of the scene as the packed frame `anchor`, which is at `row`, shows it.
+
+    If few of those from the whole footage look like it, more are drawn from just after it.
+    """
+    guide, shape = Guide(anchor, footage.shape), footage.shape
+    frames = np.empty((SAMPLES + _TOO_FEW, *packed_shape(shape)), np.uint8)
+    rows: list[int] = []
+
+    def draw(wanted: Array) -> int:
+        """Keep those that look like the anchor. Returns the first row after it that does not."""
+        end = len(footage.seconds)
+        for at, frame in zip(wanted, footage.read(wanted), strict=True):
+            if frame is None:
+                continue
+            fit = guide.fit(pack(frame, frames[len(rows)])[None])
+            if not fit.relit[0] and 0.5 < fit.poses["gain"][0] < 2:
+                rows.append(at)
+            elif at > row:
+                end = min(end, at)
+        return end
+
+    end = draw(spread_rows(footage, range(len(footage.seconds)), SAMPLES))
+    if len(rows) < _TOO_FEW:
+        draw(np.setdiff1d(spread_rows(footage, range(row, end), SAMPLES - _TOO_FEW), rows))
+        frames[: len(rows)] = frames[np.argsort(rows)]
+    if not rows:
+        frames[0], rows = anchor, [row]
+    return align(frames[: len(rows)], shape, footage.seconds[sorted(rows)], guide)
+
+
+def align(frames: Array, shape: Shape, seconds: Array, guide: Guide) -> Samples:
+    """Pose the samples about their median place, in the guide's light, amplified if it is dim."""
+    poses = guide.fit(frames).poses
+    for axis in "dy", "dx":
+        poses[axis] -= int(np.median(poses[axis]))
+    typical = np.argsort(poses["gain"])[len(poses) // 2]
+    luma = thumbnail(frames[typical], shape)[0] * poses["gain"][typical] + poses["offset"][typical]
+    boost = float(np.clip(_BRIGHT / max(np.quantile(luma, 0.98), 1), 1, 3))
+    for light in "gain", "offset", "du", "dv":
+        poses[light] *= boost
+    return Samples(frames, poses, seconds, boost)

@@ -1,0 +1,108 @@
+"""Follow a span frame by frame: pose each frame, and cut where the light or the view changes."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from bgdask.io.footage import Footage
+from bgdask.io.frames import WINDOW, RollingWindow, packed
+from bgdask.kernels.lanes import Array
+from bgdask.kernels.layout import POSE
+from bgdask.models.background import Background
+from bgdask.models.guide import Fit, Guide
+from bgdask.models.samples import Samples, draw_samples
+
+_SETTLING_SECONDS = 0.5
+_GAIN_LIMIT = 1.4
+"""Beyond this ratio, clipping and noise differ too much from the model's for a gain to do."""
+
+
+def frame_period(footage: Footage, rows: range) -> float:
+    """Seconds from one frame to the next, rounded so that a file's time base does not show."""
+    steps = np.diff(footage.seconds[max(rows.start - 1, 0) : rows.stop + 1])
+    usual = steps[steps <= 2 * np.median(steps)] if len(steps) else [1]
+    return max(float(f"{np.mean(usual):.2g}"), 0.001)
+
+
+@dataclass
+class Scenes:
+    """The passages of a span: runs of frames in one chunk of the window and under one model."""
+
+    footage: Footage
+    rows: range
+    window: RollingWindow
+    background: Background
+    refit: Callable[[Samples, float], None]
+    """Fits `background` to samples, for a scene that starts at the given time."""
+
+    def __post_init__(self) -> None:
+        self.poses = np.zeros(len(self.rows), POSE)
+        period = frame_period(self.footage, self.rows)
+        self._settling = int(np.clip(round(_SETTLING_SECONDS / period), 1, WINDOW // 2))
+        self._started = False
+
+    def follow(self) -> Iterator[slice]:
+        """Find the poses and the cuts."""
+        guide, at, earliest = None, 0, 0
+        while at < len(self.rows):
+            part = self._rest_of_chunk(at)
+            frames, present = self.window[part], self.window.present[part]
+            if guide is None:
+                cuts = iter(at + np.flatnonzero(present))
+            else:
+                fit = guide.fit(frames)
+                fit.poses["cut"] = self.poses["cut"][part]
+                self.poses[part][present] = fit.poses[present]
+                strange = at + np.flatnonzero(present & self._is_strange(fit))
+                cuts = (i for i in strange if i >= earliest and self._settles(guide, i))
+            cut = int(next(cuts, part.stop))
+            if cut > at:
+                yield slice(at, cut)
+            if cut < part.stop:
+                self._start_scene(cut)
+                guide, earliest = self.background.guide(), cut + 2 * self._settling
+            at = cut
+
+    def replay(self, poses: Array) -> Iterator[slice]:
+        """Go by the poses and cuts that an earlier run found."""
+        self.poses[:], at = poses, 0
+        while at < len(self.rows):
+            if poses["cut"][at]:
+                self._start_scene(at)
+            part = self._rest_of_chunk(at)
+            cuts = at + 1 + np.flatnonzero(poses["cut"][at + 1 : part.stop])
+            part = slice(at, int(min(cuts, default=part.stop)))
+            self.window.decode_to(at)
+            self.poses["slack"][part] *= self.window.present[part]
+            yield part
+            at = part.stop
+
+    def _rest_of_chunk(self, at: int) -> slice:
+        return slice(at, min((at // WINDOW + 1) * WINDOW, len(self.rows)))
+
+    def _is_strange(self, fit: Fit) -> Array:
+        gain = fit.poses["gain"] / self.background.boost
+        return fit.relit | (np.maximum(gain, 1 / gain) > _GAIN_LIMIT)
+
+    def _settles(self, guide: Guide, at: int) -> bool:
+        """Whether the frames after `at` agree with one another, and not with the model."""
+        first, second = at + self._settling, at + 2 * self._settling
+        if second >= len(self.rows):
+            return False
+        soon, later = self.window[first : first + 1], self.window[second : second + 1]
+        if not self.window.present[[first, second]].all():
+            return False
+        if not self._is_strange(guide.fit(np.concatenate([soon, later]))).all():
+            return False
+        fit = Guide(soon[0], self.footage.shape).fit(later)
+        return not fit.relit[0] and abs(np.log(fit.poses["gain"][0])) < 0.1
+
+    def _start_scene(self, at: int) -> None:
+        """Fit a new model to the footage that looks as it does once a change has settled."""
+        row = self.rows[at] + self._settling * self._started
+        (anchor,) = self.footage.read(np.array([row]))
+        self.poses["cut"][at] = self._started = True
+        if anchor is not None:
+            samples = draw_samples(self.footage, row, packed(anchor))
+            self.refit(samples, self.footage.seconds[self.rows[at]])
