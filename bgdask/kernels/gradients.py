@@ -11,7 +11,9 @@ from bgdask.kernels.context import (
     PAD,
     RESTING_BIAS,
     TAPS,
+    clear,
     filtered,
+    forward,
     flat,
     mix,
     tap_offset,
@@ -115,3 +117,25 @@ def backward(
             store(of_output, slope, at)
         for row in range(BIAS + 1):
             _add(gradient[layer], row, load(sums, row))
+
+
+@lane_kernel
+def study(
+    weights: Array,
+    grid: Shape,
+    listed: Array,
+    values: Array,
+    pixels: tuple[Array, Array, Array],
+    weight: float,
+    states: Array,
+    slopes: Array,
+    gradient: Array,
+) -> float:
+    """Add one frame's gradient to `gradient`, and return its loss. The buffers are left clear."""
+    forward(weights, listed, values, grid[1], states)
+    clear(listed, slopes[:1])
+    loss = pixel_loss(states[LAYERS], grid, listed, *pixels, weight, slopes[0])
+    backward(weights, listed, grid[1], states, slopes, gradient)
+    clear(listed, states)
+    clear(listed, slopes[1:])
+    return loss

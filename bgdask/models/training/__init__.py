@@ -1,0 +1,1 @@
+"""Fitting the classifier to labelled sequences and to variations of them."""
