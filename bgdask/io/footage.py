@@ -52,6 +52,13 @@ class Frame(NamedTuple):
     def from_rgb(cls, rgb: NDArray[np.uint8]) -> "Frame":
         return cls.from_av(av.VideoFrame.from_ndarray(np.ascontiguousarray(rgb), format="rgb24"))
 
+    def to_rgb(self) -> NDArray[np.uint8]:
+        height, width = self.y.shape
+        even = np.pad(self.y, ((0, height % 2), (0, width % 2)), mode="edge")
+        planes = np.concatenate([even, self.u, self.v], axis=None).reshape(-1, even.shape[1])
+        picture = av.VideoFrame.from_ndarray(planes, format="yuv420p")
+        return np.asarray(picture.to_ndarray(format="rgb24", threads=1)[:height, :width], np.uint8)
+
 
 class Footage(Protocol):
     """Consecutive rows of one camera, counted from 0: a span and its margins."""
