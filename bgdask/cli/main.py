@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from bgdask.cli import results, run
+from bgdask.cli import learn, results, run
 from bgdask.errors import BgdaskError
 
 
@@ -14,7 +14,7 @@ def cli() -> None:
     """Find everything that moved in fixed-camera footage."""
 
 
-for command in run.run, run.rebuild, run.status, run.verify:
+for command in run.run, run.rebuild, run.status, run.verify, learn.train, learn.evaluate:
     cli.add_command(command)
 for command in results.events, results.export, results.report, results.demo:
     cli.add_command(command)

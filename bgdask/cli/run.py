@@ -12,7 +12,7 @@ from bgdask.cli.options import options
 from bgdask.settings import REBUILT, Compute, Settings
 from bgdask.words import printable
 
-_classifier = click.option(
+classifier_option = click.option(
     "--classifier", metavar="FILE", help="A classifier that `bgdask train` wrote."
 )
 
@@ -31,7 +31,7 @@ def _workers(given: dict[str, Any]) -> AbstractContextManager[Any]:
     "--out", required=True, metavar="STORE", help="A folder or s3:// URL for the results."
 )
 @click.option("--dry-run", is_flag=True, help="Only show the cameras and the expected cost.")
-@_classifier
+@classifier_option
 @options(Settings, Compute)
 def run(footage: tuple[str, ...], out: str, dry_run: bool, **given: Any) -> int:
     """Find what moved in files, folders, globs or URLs.
@@ -52,7 +52,7 @@ def run(footage: tuple[str, ...], out: str, dry_run: bool, **given: Any) -> int:
 @click.option(
     "--to", "end", metavar="TIME", help="Only up to this time, or to the end of this date."
 )
-@_classifier
+@classifier_option
 @options(Settings, Compute, omit=tuple(Settings.model_fields.keys() - REBUILT))
 def rebuild(store: str, **given: Any) -> int:
     """Fit the models again and reclassify, in whole or in part.

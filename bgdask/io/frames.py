@@ -1,7 +1,6 @@
 """Decoded frames as the kernels want them: packed, in a rolling Zarr array in memory."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 import numpy as np
 import zarr
@@ -74,23 +73,3 @@ class RollingWindow:
         stored = self._stored[f"c/{number % _CHUNKS}/0/0"].as_numpy_array()
         chunk = stored.view(np.uint8).reshape(self._array.chunks)
         return chunk[first : first + part.stop - part.start]
-
-
-@dataclass(frozen=True)
-class ArrayFootage:
-    """Footage that can be indexed, such as an array in memory."""
-
-    frames: Sequence[Frame]
-    shape: Shape
-    fps: float
-
-    @property
-    def seconds(self) -> NDArray[np.float64]:
-        return np.arange(len(self.frames)) / self.fps
-
-    @property
-    def keyframes(self) -> NDArray[np.bool_]:
-        return np.ones(len(self.frames), np.bool_)
-
-    def read(self, rows: NDArray[np.int64], box: Box | None = None) -> Iterator[Frame | None]:
-        return (self.frames[row] for row in rows)

@@ -63,7 +63,9 @@ def find_sequences(paths: Iterable[str | Path]) -> list[LabelledSequence]:
 def _sequence_folders(folder: Path) -> list[Path]:
     if (folder / "input").is_dir() and (folder / "groundtruth").is_dir():
         return [folder]
-    return [found for inner in folder.iterdir() if inner.is_dir() for found in _sequence_folders(inner)]
+    return [
+        found for inner in folder.iterdir() if inner.is_dir() for found in _sequence_folders(inner)
+    ]
 
 
 def _numbered(folder: Path) -> dict[int, Path]:

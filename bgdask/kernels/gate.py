@@ -32,7 +32,9 @@ def flag_blocks(
                 for i in range(run):
                     count = spread(0.0)
                     for row in range(BLOCK // 2):
-                        values = colour(frame, shape, pose, by * BLOCK + 2 * row, (start + i) * BLOCK)
+                        values = colour(
+                            frame, shape, pose, by * BLOCK + 2 * row, (start + i) * BLOCK
+                        )
                         far = spread(0.0)
                         for channel in range(3):
                             distance = values[channel] - load(modes, i, row, channel, 0)

@@ -13,8 +13,8 @@ from bgdask.kernels.context import (
     TAPS,
     clear,
     filtered,
-    forward,
     flat,
+    forward,
     mix,
     tap_offset,
 )
@@ -50,7 +50,12 @@ def pixel_loss(
         corner, score = flat(int(y), int(x), grid[1]), scores[i] / SCORE_STEPS
         down, across, below = y - int(y), x - int(x), corner + grid[1] + PAD
         corners = (corner, corner + 1, below, below + 1)
-        shares = ((1 - down) * (1 - across), (1 - down) * across, down * (1 - across), down * across)
+        shares = (
+            (1 - down) * (1 - across),
+            (1 - down) * across,
+            down * (1 - across),
+            down * across,
+        )
         logit = RESTING_BIAS
         for k in range(4):
             logit += shares[k] * (output[corners[k], 0] + output[corners[k], 1] * score)

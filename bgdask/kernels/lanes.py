@@ -205,8 +205,7 @@ _define(spread, _lanes, lambda c, b, sig, x: _spread(c, b, x[0], sig.args[0]), (
 _define(lane_numbers, _lanes, lambda *_: _FLOATS([float(lane) for lane in range(LANES)]), ())
 
 
-@intrinsic
-def scratch(_typing: Any, shape: Any) -> Any:
+def _scratch(_typing: Any, shape: Any) -> Any:
     """An uninitialised float32 array on the stack. Ask for it at the top of a kernel."""
     kind = types.Array(types.float32, len(shape), "C")
 
@@ -223,6 +222,9 @@ def scratch(_typing: Any, shape: Any) -> Any:
         return array._getvalue()
 
     return kind(types.UniTuple(types.intp, len(shape))), lower
+
+
+scratch: Any = intrinsic(_scratch)
 
 
 @inline

@@ -11,7 +11,17 @@ from typing import Any
 import numpy as np
 
 from bgdask.kernels.jit import inline, lane_kernel
-from bgdask.kernels.lanes import LANES, Array, Lanes, clip, doubled, doubled_end, load, nearest, store
+from bgdask.kernels.lanes import (
+    LANES,
+    Array,
+    Lanes,
+    clip,
+    doubled,
+    doubled_end,
+    load,
+    nearest,
+    store,
+)
 
 BLOCK = LANES
 RIM = 32

@@ -52,7 +52,9 @@ def _cost(terms: Mode, x: Lanes, tightness: Lanes) -> Lanes:
 
 
 @inline
-def _surprises(mixture: Array, feature: int, row: int, features: Array, tight: Array, out: Array) -> None:
+def _surprises(
+    mixture: Array, feature: int, row: int, features: Array, tight: Array, out: Array
+) -> None:
     """log2(1 + d**2 - 2 ln w) / 8 at the likeliest mode: the likelihood, on a double log scale."""
     heaviest = load_mode(mixture, 0)
     first = _terms(heaviest, heaviest[WEIGHT])
@@ -73,7 +75,7 @@ def _log_ratio(x: Lanes, plate: Lanes) -> Lanes:
 
 @inline
 def quadratic_form(svm: Array, inputs: Array) -> Lanes:
-    """Row i of `svm` weighs input i times inputs 0 to i, then input i alone; the last is the bias."""
+    """Row i weighs input i times inputs 0 to i, then input i alone. The last is the bias."""
     score = spread(svm[INPUTS, INPUTS])
     for i in range(INPUTS):
         factor = spread(svm[i, INPUTS])
@@ -162,13 +164,17 @@ def _close_cells(sums: Array, cell: int, out: Array, left: int) -> None:
 def _smooth(raw: Array, out: Array) -> None:
     """A 3x3 binomial filter that stays inside the block."""
     for row in range(BLOCK):
-        down = load(raw, max(row - 1, 0)) + 2.0 * load(raw, row) + load(raw, min(row + 1, BLOCK - 1))
+        down = (
+            load(raw, max(row - 1, 0)) + 2.0 * load(raw, row) + load(raw, min(row + 1, BLOCK - 1))
+        )
         both = left_neighbours(down) + 2.0 * down + right_neighbours(down)
         store(out, nearest(both * (SCORE_STEPS / 16)), row)
 
 
 @inline
-def _hide_unseen(shape: Shape, pose: Any, top: int, left: int, block: Array, features: Array) -> None:
+def _hide_unseen(
+    shape: Shape, pose: Any, top: int, left: int, block: Array, features: Array
+) -> None:
     """Where shake has moved the model out of the frame, there is no evidence: show the plate."""
     top, left = top + pose.dy, left + pose.dx
     if (pose.dy == 0 and pose.dx == 0) or (
@@ -226,7 +232,9 @@ def score_blocks(
                     store(raw, _score_row(features[k, row], plate, svm, inputs[k], sums[k]), k, row)
                 if (row + 1) % cell == 0:
                     for k in range(count):
-                        _close_cells(sums[k], cell, cells[int(times[k]), (top + row) // cell], left // cell)
+                        _close_cells(
+                            sums[k], cell, cells[int(times[k]), (top + row) // cell], left // cell
+                        )
                 for k in range(count if len(kept) else 0):
                     for i in range(INPUTS):
                         store(kept, load(inputs, k, i), int(times[k]), by, bx, row, i)

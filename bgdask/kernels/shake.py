@@ -54,7 +54,13 @@ def _search(small: Array, plate: Array, gain: float) -> tuple[int, int]:
 
 @inline
 def _descend(
-    frame: Array, shape: Shape, guide: tuple[Array, Array, Array], gain: float, dy: int, dx: int, stride: int
+    frame: Array,
+    shape: Shape,
+    guide: tuple[Array, Array, Array],
+    gain: float,
+    dy: int,
+    dx: int,
+    stride: int,
 ) -> tuple[float, int, int]:
     best = _mismatch(frame, shape, guide, gain, dy, dx)
     for _ in range(12):
@@ -73,8 +79,10 @@ def _descend(
 
 
 @lane_kernel
-def measure_probes(frames: Array, shape: Shape, places: Array, probes: Array, poses: Array, out: Array) -> None:
-    """Write (frame, measure, probe): mean Y - 16, U - 128 and V - 128, luma variance, covariance."""
+def measure_probes(
+    frames: Array, shape: Shape, places: Array, probes: Array, poses: Array, out: Array
+) -> None:
+    """Write (frame, measure, probe): mean Y - 16, U - 128, V - 128; variance, covariance of Y."""
     share = 1 / (PROBE_ROWS * LANES)
     for t in range(len(frames)):
         for i in range(len(places)):
@@ -86,14 +94,23 @@ def measure_probes(frames: Array, shape: Shape, places: Array, probes: Array, po
                 luma, u, v, plate = luma + seen, u + values[1], v + values[2], plate + expected
                 square, product = square + seen * seen, product + seen * expected
             mean = total(luma) * share
-            out[t, 0, i], out[t, 1, i], out[t, 2, i] = mean, total(u) * share - 128, total(v) * share - 128
+            out[t, 0, i], out[t, 1, i], out[t, 2, i] = (
+                mean,
+                total(u) * share - 128,
+                total(v) * share - 128,
+            )
             out[t, 3, i] = max(total(square) * share - mean * mean, 0.0)
             out[t, 4, i] = (total(product) - mean * total(plate)) * share
 
 
 @lane_kernel
 def find_shifts(
-    frames: Array, shape: Shape, guide: tuple[Array, Array, Array], plate: Array, step: int, poses: Array
+    frames: Array,
+    shape: Shape,
+    guide: tuple[Array, Array, Array],
+    plate: Array,
+    step: int,
+    poses: Array,
 ) -> None:
     """Set `dy` and `dx` of each pose, given a rough `gain`. `plate` is shrunk by `step`."""
     small, sums = scratch(plate.shape), scratch((plate.shape[1] * step + LANES,))
@@ -104,6 +121,8 @@ def find_shifts(
             continue
         shrink_luma(frame, shape, step, sums, small)
         dy, dx = _search(small, plate, pose.gain)
-        best, dy, dx = _descend(frame, shape, guide, pose.gain, dy * step, dx * step, max(step // 3, 1))
+        best, dy, dx = _descend(
+            frame, shape, guide, pose.gain, dy * step, dx * step, max(step // 3, 1)
+        )
         if best < _BETTER * unmoved:
             pose.dy, pose.dx = dy, dx

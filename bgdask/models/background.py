@@ -101,11 +101,15 @@ class Background:
         inputs: Array = _NO_INPUTS,
     ) -> None:
         flagged, scores, cells = evidence.flagged, evidence.scores, evidence.cells
-        score_blocks(frames, self.shape, poses, flagged, tile, self.mixtures, svm, scores, cells, inputs)
+        score_blocks(
+            frames, self.shape, poses, flagged, tile, self.mixtures, svm, scores, cells, inputs
+        )
 
     def guide(self) -> Guide:
         picture = packed(Frame.from_rgb(self.plate(1)))
-        return Guide(picture, self.shape, self._picture(1, 0, layout.WIDTH) / np.float32(layout.LEVEL_STEPS))
+        return Guide(
+            picture, self.shape, self._picture(1, 0, layout.WIDTH) / np.float32(layout.LEVEL_STEPS)
+        )
 
     def plate(self, boost: float | None = None) -> Array:
         """The heaviest colours as (y, x, rgb), by default in the light of the footage."""
@@ -119,6 +123,8 @@ class Background:
         return {name: self._picture(slice(None), slice(None), at) for name, at in names.items()}
 
     def _picture(self, feature: int | slice, mode: int | slice, parameter: int) -> Array:
-        blocks = np.moveaxis(self.mixtures[:, :, :, feature, mode, parameter], (0, 2, 1), (-4, -3, -2))
+        blocks = np.moveaxis(
+            self.mixtures[:, :, :, feature, mode, parameter], (0, 2, 1), (-4, -3, -2)
+        )
         picture = blocks.reshape(*blocks.shape[:-4], blocks.shape[-4] * BLOCK, -1)
         return picture[..., : self.shape[0], : self.shape[1]]

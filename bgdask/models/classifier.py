@@ -77,7 +77,12 @@ class Workspace:
         self.states = np.zeros((2, context.flat_size(grid), CHANNELS), np.float32)
 
     def decide(
-        self, classifier: Classifier, sensitivity: float, poses: Array, evidence: Evidence, masks: Array
+        self,
+        classifier: Classifier,
+        sensitivity: float,
+        poses: Array,
+        evidence: Evidence,
+        masks: Array,
     ) -> None:
         """Mark the foreground in cleared `masks`: where its odds are over 1 - sensitivity."""
         context.decide_frames(

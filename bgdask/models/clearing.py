@@ -21,7 +21,9 @@ _SQUARE = np.ones((3, 3), np.bool_)
 
 def find_objects(samples: Samples, shape: Shape) -> tuple[Array, Array]:
     """For each sample and thumbnail pixel: whether an object is there, and whether it is clear."""
-    thumbs = np.stack([_in_model_light(*pair, shape) for pair in zip(samples.frames, samples.poses, strict=True)])
+    thumbs = np.stack(
+        [_in_model_light(*pair, shape) for pair in zip(samples.frames, samples.poses, strict=True)]
+    )
     tolerance = 8 + 2.5 * _blur(_noise(thumbs))
     plate = _vote(thumbs, tolerance)
     few = max(len(thumbs) // 7, 3)

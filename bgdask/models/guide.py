@@ -1,4 +1,4 @@
-"""The pose of each frame against a picture of the scene: shake, light, and whether it still fits."""
+"""The pose of each frame against a picture of the scene: shake, light, and whether it fits."""
 
 from dataclasses import dataclass
 
@@ -88,7 +88,9 @@ class Guide:
     def _find_light(self, measures: Array, poses: Array) -> None:
         """Fit a line from seen to expected luma. Probes that still show the scene count most."""
         seen, expected = measures[:, 0], self._own[0]
-        trust = (self._same_pattern(measures) + 0.05) * np.where(np.maximum(seen, expected) > 210, 0.1, 1)
+        trust = (self._same_pattern(measures) + 0.05) * np.where(
+            np.maximum(seen, expected) > 210, 0.1, 1
+        )
         gain = _weighted_median((expected + _DARK) / (np.maximum(seen, 0) + _DARK), trust)
         offset = (gain - 1) * _DARK
         for _ in range(3):
@@ -103,7 +105,9 @@ class Guide:
             offset = (y - gain * x) / n
         poses["gain"], poses["offset"] = gain[:, 0], offset[:, 0]
         for name, channel in ("du", 1), ("dv", 2):
-            poses[name] = _weighted_median(self._own[channel] - gain * measures[:, channel], trust)[:, 0]
+            poses[name] = _weighted_median(self._own[channel] - gain * measures[:, channel], trust)[
+                :, 0
+            ]
 
     def _judge(self, measures: Array, poses: Array) -> Array:
         """Set each pose's slack, and say which frames show another light or another view."""

@@ -32,7 +32,9 @@ class Samples:
 def spread_rows(footage: Footage, rows: range, count: int) -> Array:
     """Evenly spaced rows, each drawn back towards its keyframe if decoding them all is dear."""
     even = np.linspace(rows.start, rows.stop - 1, count).round().astype(np.int64)
-    keyframes = np.union1d(rows.start + np.flatnonzero(footage.keyframes[rows.start : rows.stop]), [rows.start])
+    keyframes = np.union1d(
+        rows.start + np.flatnonzero(footage.keyframes[rows.start : rows.stop]), [rows.start]
+    )
     before = keyframes[np.searchsorted(keyframes, even, side="right") - 1]
     share = max(_PIXELS_TO_SPEND / (len(rows) * footage.shape[0] * footage.shape[1]), 0.06)
     if share >= 1 or len(np.unique(before)) < _FEWEST_KEYFRAMES:

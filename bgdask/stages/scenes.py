@@ -55,7 +55,7 @@ class Scenes:
                 fit.poses["cut"] = self.poses["cut"][part]
                 self.poses[part][present] = fit.poses[present]
                 strange = at + np.flatnonzero(present & self._is_strange(fit))
-                cuts = (i for i in strange if i >= earliest and self._settles(guide, i))
+                cuts = (i for i in strange.tolist() if i >= earliest and self._settles(guide, i))
             cut = int(next(cuts, part.stop))
             if cut > at:
                 yield slice(at, cut)

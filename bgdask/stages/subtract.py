@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bgdask.io.footage import BACKGROUND, UNPROCESSED, Box, Footage, Frame
-from bgdask.io.frames import WINDOW, ArrayFootage, RollingWindow
+from bgdask.io.arrays import ArrayFootage
+from bgdask.io.footage import BACKGROUND, UNPROCESSED, Box, Footage
+from bgdask.io.frames import WINDOW, RollingWindow
 from bgdask.kernels.layout import POSE
 from bgdask.models.background import Background, Evidence, Tile, cell_size
 from bgdask.models.classifier import Classifier, Workspace
@@ -96,7 +97,9 @@ def subtract_span(
         poses = scenes.poses[part]
         some = slice(*(len(poses) * end // _DECIDING_TASKS for end in (task, task + 1)))
         masks[some, *tiling.written.slices] = BACKGROUND
-        workspaces[task].decide(classifier, method.sensitivity, poses[some], evidence[some], masks[some])
+        workspaces[task].decide(
+            classifier, method.sensitivity, poses[some], evidence[some], masks[some]
+        )
         masks[some][poses["slack"][some] == 0] = UNPROCESSED
 
     # While the tiles examine one window, the next is decoded and the last is written.
@@ -114,6 +117,5 @@ def subtract_span(
 
 def warm_up() -> None:
     """Compile the kernels, or load them from this node's cache."""
-    frame = Frame.from_rgb(np.zeros((16, 16, 3), np.uint8))
-    footage = ArrayFootage([frame] * 2, (16, 16), 25)
-    subtract_span(footage, range(2), Method(), Classifier.load(), lambda *_: None)
+    footage = ArrayFootage(np.zeros((2, 16, 16), np.uint8), np.arange(2.0))
+    subtract_span(footage, range(2), Method.of(), Classifier.load(), lambda *_: None)

@@ -21,7 +21,9 @@ class Tiling:
     """The pixels that the tiles read, if not all of them."""
 
     @classmethod
-    def of(cls, shape: Shape, side: int | None, region: Box | None, poses: Array | None) -> "Tiling":
+    def of(
+        cls, shape: Shape, side: int | None, region: Box | None, poses: Array | None
+    ) -> "Tiling":
         """Tiles of `side` pixels, rounded up to blocks. By default, bands across the picture.
 
         Poses are found from the whole picture, so a region saves work only if they are known.
@@ -35,7 +37,9 @@ class Tiling:
             read = _grown(modelled, BLOCK + REACH + shake, shape)
         left, top = modelled.x0 // BLOCK, modelled.y0 // BLOCK
         bottom, right = blocks_in((modelled.y1, modelled.x1))
-        tall, wide = blocks_in((side, side)) if side else (-((top - bottom) // _DEFAULT_TILES), right)
+        tall, wide = (
+            blocks_in((side, side)) if side else (-((top - bottom) // _DEFAULT_TILES), right)
+        )
         tiles = [
             (x, y, min(x + wide, right), min(y + tall, bottom))
             for y in range(top, bottom, tall)
@@ -46,5 +50,8 @@ class Tiling:
 
 def _grown(box: Box, by: int, shape: Shape) -> Box:
     return Box(
-        max(box.x0 - by, 0), max(box.y0 - by, 0), min(box.x1 + by, shape[1]), min(box.y1 + by, shape[0])
+        max(box.x0 - by, 0),
+        max(box.y0 - by, 0),
+        min(box.x1 + by, shape[1]),
+        min(box.y1 + by, shape[0]),
     )

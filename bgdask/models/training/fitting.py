@@ -1,5 +1,7 @@
 """Fit the SVM to pixels, and the context network to exercises."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from bgdask.errors import UsageError
@@ -21,6 +23,8 @@ def fit_svm(inputs: Array, labels: Array) -> Array:
 
     if len(np.unique(labels)) < 2:
         raise UsageError("the labels must mark both moving pixels (255) and still ones (0)")
+    chosen = np.random.default_rng(0).permutation(len(labels))[:SVM_PIXELS]
+    inputs, labels = inputs[chosen], labels[chosen]
     rows, columns = np.tril_indices(INPUTS)
     products = np.column_stack([inputs[:, rows] * inputs[:, columns], inputs])
     svm = LinearSVC(C=0.1, dual=False, tol=1e-3).fit(products, labels)
@@ -40,19 +44,28 @@ def _first_weights(random: np.random.Generator) -> Array:
     return weights
 
 
-def fit_context(lessons: list[list[Exercise]], svm: int, steps: int = STEPS) -> Array:
-    """AdamW on the logistic loss of pixels, scored by SVM number `svm` of the exercises."""
+def fit_context(
+    lessons: list[list[Exercise]],
+    svm: int,
+    start: Array | None = None,
+    advance: Callable[[float], None] = lambda _: None,
+) -> Array:
+    """AdamW on the logistic loss of pixels, scored by SVM number `svm` of the exercises.
+
+    Weights to `start` from are only adjusted, in fewer and smaller steps.
+    """
     random = np.random.default_rng(0)
+    steps, peak = (STEPS, _PEAK_RATE) if start is None else (STEPS // 10, _PEAK_RATE / 10)
     # F counts a scene of small objects as much as one of large ones, so the loss leans that way.
     weighted = [
         (exercise, 1 / np.sqrt(np.mean([(e.labels > 0).sum() for e in lesson]) + 50))
-        for lesson in lessons
+        for lesson in filter(None, lessons)
         for exercise in lesson
     ]
     size = max(context.flat_size(exercise.grid) for exercise, _ in weighted)
     states = np.zeros((context.LAYERS + 1, size, CHANNELS), np.float32)
     slopes = np.zeros((2, size, CHANNELS), np.float32)
-    weights = _first_weights(random)
+    weights = _first_weights(random) if start is None else start.copy()
     mean, square = np.zeros((2, *weights.shape), np.float32)
     for step in range(steps):
         gradient = np.zeros_like(weights)
@@ -61,9 +74,20 @@ def fit_context(lessons: list[list[Exercise]], svm: int, steps: int = STEPS) -> 
             values = exercise.values.copy()
             values[:, 0] = exercise.means[svm]
             pixels = (exercise.offsets, exercise.scores[svm], exercise.labels)
-            gradients.study(weights, exercise.grid, exercise.listed, values, pixels, weight, states, slopes, gradient)
+            gradients.study(
+                weights,
+                exercise.grid,
+                exercise.listed,
+                values,
+                pixels,
+                weight,
+                states,
+                slopes,
+                gradient,
+            )
         mean += 0.1 * (gradient - mean)
         square += max(0.01, 1 / (step + 1)) * (gradient**2 - square)
-        rate = np.float32(_PEAK_RATE * min((step + 1) / 100, 1 - step / steps))
+        rate = np.float32(peak * min((step + 1) / 100, 1 - step / steps))
         weights -= rate * (mean / (np.sqrt(square) + 1e-6) + _DECAY * weights)
+        advance(1 / steps)
     return weights

@@ -42,6 +42,15 @@ class Recipe:
         return folder in (self.host.folder, self.donor.folder)
 
 
+def recipes(sequences: list[LabelledSequence], each: int) -> list[Recipe]:
+    """Each sequence as it is, and then with the objects of each sequence in turn."""
+    return [
+        Recipe(host, sequences[(place + number) % len(sequences)], number)
+        for number in range(each)
+        for place, host in enumerate(sequences)
+    ]
+
+
 class Exercise(NamedTuple):
     """The listed cells of one frame, with one labelled pixel of each."""
 
@@ -72,11 +81,15 @@ class Lesson:
         self._evidence = Evidence.empty(len(labels), shape, self._cell)
         self._background.flag(self._frames, self._poses, whole(shape), self._evidence)
         size = np.array(self._evidence.flagged.shape[1:]) * BLOCK
-        self._labels = np.stack([_signs(*pair, size) for pair in zip(labels, self._poses, strict=True)])
+        self._labels = np.stack(
+            [_signs(*pair, size) for pair in zip(labels, self._poses, strict=True)]
+        )
 
     def _score(self, svm: Array, frames: slice = slice(None), *inputs: Array) -> None:
         tile, evidence = whole(self._background.shape), self._evidence[frames]
-        self._background.score(self._frames[frames], self._poses[frames], svm, tile, evidence, *inputs)
+        self._background.score(
+            self._frames[frames], self._poses[frames], svm, tile, evidence, *inputs
+        )
 
     def pixels(self, count: int) -> tuple[Array, Array]:
         """The SVM's inputs and the labels (1 or -1) of about `count` pixels of flagged blocks."""
@@ -98,14 +111,20 @@ class Lesson:
         self._score(next(svm for svm in svms if svm is not None))
         exercises, places = [], []
         for t, labels in enumerate(self._labels):
-            count = context.list_cells(evidence.flagged[t], evidence.cells[t], space.near, space.listed, space.values)
+            count = context.list_cells(
+                evidence.flagged[t], evidence.cells[t], space.near, space.listed, space.values
+            )
             listed = space.listed[:count].copy()
             cells = np.array(divmod(listed - context.flat(0, 0, grid[1]), grid[1] + context.PAD))
             within = self._random.integers(cell, size=(2, count))
             y, x = cells * cell + within
             offsets = np.ascontiguousarray(((within + 0.5) / cell - 0.5).T * 32, np.int8)
             means, scores = np.zeros((2, len(svms), count), np.int8)
-            exercises.append(Exercise(grid, listed, space.values[:count].copy(), offsets, labels[y, x], means, scores))
+            exercises.append(
+                Exercise(
+                    grid, listed, space.values[:count].copy(), offsets, labels[y, x], means, scores
+                )
+            )
             places.append((y, x))
         for number, svm in enumerate(svms):
             if svm is None:
@@ -126,7 +145,9 @@ def _signs(label: Array, pose: Array, size: Array) -> Array:
     return np.asarray(signs.crop((x, y, x + size[1], y + size[0]))).view(np.int8)
 
 
-def _read(sequence: LabelledSequence, samples: int, labelled: int, random: Random) -> Iterator[tuple[Frame, Array | None]]:
+def _read(
+    sequence: LabelledSequence, samples: int, labelled: int, random: Random
+) -> Iterator[tuple[Frame, Array | None]]:
     """Evenly spread frames without labels, then random ones with them."""
     footage = open_footage(sequence.frames)
     labelled = min(labelled, max(_MOST_PIXELS // (footage.shape[0] * footage.shape[1]), 4))
@@ -155,5 +176,7 @@ def _stage(recipe: Recipe, random: Random) -> tuple[list[Frame], list[Array], in
     donated = _read(recipe.donor, 0, _DONOR_FRAMES, random)
     props = [prop for pair in donated for prop in cut_out(_shot(*pair))]
     new_cell, samples = 8 if random.random() < 0.15 else 4, len(pairs) - len(labels)
-    frames, varied = vary([_shot(*pair) for pair in pairs], samples, props, new_cell / cell, new_cell, random)
+    frames, varied = vary(
+        [_shot(*pair) for pair in pairs], samples, props, new_cell / cell, new_cell, random
+    )
     return frames, [np.asarray(label) for label in varied[samples:]], new_cell

@@ -48,10 +48,14 @@ def cut_out(shot: Shot) -> Iterator[Image.Image]:
             yield prop
 
 
-def darken(picture: Image.Image, corner: tuple[int, int], shape: Image.Image, light: np.ndarray) -> None:
+def darken(
+    picture: Image.Image, corner: tuple[int, int], shape: Image.Image, light: np.ndarray
+) -> None:
     """Multiply the picture by an RGB `light` where `shape` covers it."""
     box = (*corner, corner[0] + shape.width, corner[1] + shape.height)
-    lit = picture.crop(box).convert("RGB", tuple(np.column_stack([np.diag(light), [0] * 3]).ravel()))
+    lit = picture.crop(box).convert(
+        "RGB", tuple(np.column_stack([np.diag(light), [0] * 3]).ravel())
+    )
     picture.paste(lit, corner, shape)
 
 
@@ -80,9 +84,13 @@ class Stage:
             self._cast_shadow(shot.picture, shape, x, y)
         if self._gloss:
             fading = ImageOps.flip(Image.linear_gradient("L")).resize(shape.size)
-            faint = ImageChops.multiply(ImageOps.flip(shape), fading).point(lambda a: a * self._gloss * 1.5)
+            faint = ImageChops.multiply(ImageOps.flip(shape), fading).point(
+                lambda a: a * self._gloss * 1.5
+            )
             blur = ImageFilter.BoxBlur(1 + prop.height / 50)
-            shot.picture.paste(ImageOps.flip(body).filter(blur), (x, y + prop.height), faint.filter(blur))
+            shot.picture.paste(
+                ImageOps.flip(body).filter(blur), (x, y + prop.height), faint.filter(blur)
+            )
         shot.picture.paste(body, (x, y), shape)
         shot.label.paste(UNKNOWN, (x, y), shape.point(lambda a: 255 * (a > 40)))
         shot.label.paste(MOVING, (x, y), shape.point(lambda a: 255 * (a > 170)))
@@ -92,7 +100,14 @@ class Stage:
         random, manner = self._random, self._random.random()
         body = body.convert("RGB", colour_matrix(random)) if random.random() < 0.7 else body
         if manner < 0.3:
-            behind = picture.crop((max(x, 0), max(y, 0), min(x + body.width, picture.width), min(y + body.height, picture.height)))
+            behind = picture.crop(
+                (
+                    max(x, 0),
+                    max(y, 0),
+                    min(x + body.width, picture.width),
+                    min(y + body.height, picture.height),
+                )
+            )
             plain = behind.resize((1, 1), Image.Resampling.BOX).resize(body.size)
             return Image.blend(body, plain, random.uniform(0.3, 0.7))
         if manner < 0.5:

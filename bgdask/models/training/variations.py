@@ -17,7 +17,12 @@ _CELLS = (88, 64)
 
 
 def vary(
-    shots: list[Shot], samples: int, props: list[Image.Image], zoom: float, cell: int, random: Random
+    shots: list[Shot],
+    samples: int,
+    props: list[Image.Image],
+    zoom: float,
+    cell: int,
+    random: Random,
 ) -> tuple[list[Frame], list[Image.Image]]:
     """Frames and labels of a new scene. The first `samples` shots are those that a model sees."""
     shots = _reframe(shots, zoom * log_uniform(random, 0.7, 1.5), cell, random)
@@ -66,7 +71,10 @@ def _add_wind(shots: list[Shot], samples: int, scale: float, random: Random) -> 
     part = np.clip(_clouds(size, 90 * scale, random) * 3 - random.uniform(0, 2), 0, 1)
     cover, waves = random.random() < 0.6, random.random() < 0.3
     grain, reach = log_uniform(random, 1.5, 6) * scale, log_uniform(random, 1, 5) * scale
-    tones = random.uniform(0, 130) + random.normal(0, 15, 3), random.uniform(90, 255) + random.normal(0, 20, 3)
+    tones = (
+        random.uniform(0, 130) + random.normal(0, 15, 3),
+        random.uniform(90, 255) + random.normal(0, 20, 3),
+    )
     dark, light = (tuple(np.clip(tone, 0, 255).astype(int).tolist()) for tone in tones)
     clumps = _clouds(size, 5 * grain, random)
 
@@ -111,7 +119,9 @@ def _shake(shots: list[Shot], scale: float, random: Random) -> Iterator[Shot]:
         box = (rim, rim, width - rim, height - rim)
         picture = shot.picture.rotate(angle, _BILINEAR, translate=shift).crop(box)
         label = shot.label.rotate(angle, _NEAREST, translate=shift, fillcolor=UNKNOWN).crop(box)
-        yield Shot(picture.filter(ImageFilter.BoxBlur(tuple(random.exponential(0.15 * reach, 2)))), label)
+        yield Shot(
+            picture.filter(ImageFilter.BoxBlur(tuple(random.exponential(0.15 * reach, 2)))), label
+        )
 
 
 def _film(pictures: list[Image.Image], random: Random) -> list[Frame]:
@@ -119,12 +129,18 @@ def _film(pictures: list[Image.Image], random: Random) -> list[Frame]:
     grey, gamma = random.random() < 0.15, log_uniform(random, 0.75, 1.35)
     wander, noise = random.choice([0, 0, 0.04, 0.12]), random.choice([0, 0, 1.5, 3, 6])
     width, height = pictures[0].size
-    grain = (random.standard_normal((2 * height, 2 * width), np.float32) * noise).round().astype(np.int16)
+    grain = (
+        (random.standard_normal((2 * height, 2 * width), np.float32) * noise)
+        .round()
+        .astype(np.int16)
+    )
     frames = []
     for picture in pictures:
         curve = 255 * (np.arange(256) / 255) ** gamma * np.exp(random.normal(0, wander))
         picture = picture.convert("L").convert("RGB") if grey else picture
-        frame = Frame.from_rgb(np.asarray(picture.point(np.minimum(curve, 255).round().tolist() * 3)))
+        frame = Frame.from_rgb(
+            np.asarray(picture.point(np.minimum(curve, 255).round().tolist() * 3))
+        )
         y, x = random.integers((height, width))
         luma = np.clip(frame.y + grain[y : y + height, x : x + width], 0, 255).astype(np.uint8)
         frames.append(frame._replace(y=luma))
@@ -142,4 +158,6 @@ def _compress(frames: list[Frame], random: Random) -> list[Frame]:
         planes = np.concatenate([plane.ravel() for plane in frame]).reshape(-1, width)
         packets += encoder.encode(av.VideoFrame.from_ndarray(planes, format="yuv420p"))
     packets += encoder.encode(None)
-    return [Frame.from_av(picture) for packet in [*packets, None] for picture in decoder.decode(packet)]
+    return [
+        Frame.from_av(picture) for packet in [*packets, None] for picture in decoder.decode(packet)
+    ]

@@ -1,0 +1,112 @@
+"""Masks for frames that are already in an array."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bgdask.errors import UsageError
+from bgdask.io.arrays import ArrayFootage
+from bgdask.io.limits import MAX_SIDE
+from bgdask.models.classifier import Classifier
+from bgdask.runtime.arrays import is_lazy, lazy_masks
+from bgdask.runtime.pool import node_threads
+from bgdask.runtime.tiles import on_threads
+from bgdask.settings import Compute, Method
+from bgdask.stages.subtract import SPAN_SECONDS, Sink, margins, subtract_span
+
+
+def subtract(
+    frames: Any,
+    *,
+    classifier: str | Path | None = None,
+    workers: int | None = None,
+    tile: int | None = None,
+    **options: Any,
+) -> Any:
+    """Masks (time, y, x) for uint8 `frames`, grey (time, y, x) or RGB (time, y, x, channel).
+
+    A NumPy, Dask or xarray array gives one of its own kind, and a lazy one stays lazy. `options`
+    are `fps`, `sensitivity` and `absorb`. The clock of an xarray array serves in place of `fps`.
+    """
+    method, compute = Method.of(**options), Compute.of(workers=workers, tile=tile)
+    work = partial(_masks, method=method, compute=compute, classifier=Classifier.load(classifier))
+    if not hasattr(frames, "dims"):
+        return work(frames if hasattr(frames, "dtype") else np.asarray(frames), None)
+
+    frames = frames.transpose(*({"time"} & set(frames.dims)), ...)
+    if frames.ndim == 4:
+        frames = frames.transpose(..., min(reversed(frames.dims[1:]), key=frames.sizes.get))
+    seconds = None if options.get("fps") else _clock(frames)
+    # A lazily opened array is read a frame at a time, and not loaded whole.
+    masks = work(frames.data if frames.chunks else frames.variable, seconds)
+    plain = frames.isel(dict.fromkeys(frames.dims[3:], 0), drop=True)
+    return type(frames)(masks, plain.coords, plain.dims, name="mask")
+
+
+def _clock(frames: Any) -> NDArray[np.float64] | None:
+    times = frames[frames.dims[0]].values if frames.ndim and frames.size else np.empty(0)
+    if times.dtype.kind not in "mM":
+        return None
+    seconds = (times - times[0]) / np.timedelta64(1, "s")
+    if not (np.diff(seconds) >= 0).all():
+        raise UsageError("the frames' times must all be known and in order; or give fps")
+    return seconds
+
+
+def _masks(
+    frames: Any, seconds: Any, method: Method, compute: Compute, classifier: Classifier
+) -> Any:
+    _check(frames)
+    seconds = np.arange(len(frames)) / method.fps if seconds is None else seconds
+    starts = np.unique(seconds // SPAN_SECONDS, return_index=True)[1].tolist()
+    spans = [range(*ends) for ends in zip(starts, [*starts[1:], len(frames)], strict=True)]
+    subtract_rows = partial(_subtract_rows, seconds, method, compute, classifier)
+    if is_lazy(frames):
+        return lazy_masks(frames, spans, subtract_rows)
+    masks = np.empty(frames.shape[:3], np.uint8)
+
+    def keep(first: int, window: NDArray[np.uint8]) -> None:
+        masks[first : first + len(window)] = window
+
+    for rows in spans:
+        subtract_rows(frames, rows, keep)
+    return masks
+
+
+def _check(frames: Any) -> None:
+    if frames.ndim not in (3, 4) or frames.shape[3:] > (4,) or not frames.size > 0:
+        raise UsageError(
+            f"frames must be (time, y, x) or (time, y, x, channel), not {frames.shape}"
+        )
+    if frames.ndim == 3 and frames.shape[2] <= 4:
+        raise UsageError(f"{frames.shape} looks like one colour picture; give it a time axis")
+    if frames.dtype != np.uint8:
+        raise UsageError(f"frames must be uint8, from 0 for black to 255, not {frames.dtype}")
+    if max(frames.shape[1:3]) > MAX_SIDE:
+        raise UsageError(f"frames of {frames.shape[1:3]} are over the limit of {MAX_SIDE} a side")
+
+
+def _subtract_rows(
+    seconds: NDArray[np.float64],
+    method: Method,
+    compute: Compute,
+    classifier: Classifier,
+    frames: Any,
+    rows: range,
+    sink: Sink,
+) -> None:
+    before, after = margins(method)
+    first = int(np.searchsorted(seconds, seconds[rows[0]] - before))
+    last = int(np.searchsorted(seconds, seconds[rows[-1]] + after, side="right"))
+    subtract_span(
+        ArrayFootage(frames, seconds[first:last], first),
+        range(rows.start - first, rows.stop - first),
+        method,
+        classifier,
+        lambda row, masks: sink(first + row, masks),
+        parallel=on_threads(compute.workers or node_threads()),
+        tile=compute.tile,
+    )

@@ -1,0 +1,119 @@
+"""Fit one classifier for all scenes to labelled sequences."""
+
+import json
+import os
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bgdask.errors import BgdaskError, UsageError
+from bgdask.io.labelled import LabelledSequence, find_sequences
+from bgdask.io.location import locate
+from bgdask.kernels.lanes import Array
+from bgdask.models.classifier import Classifier
+from bgdask.models.training.fitting import SVM_PIXELS, fit_context, fit_svm
+from bgdask.models.training.lessons import Exercise, Lesson, Recipe, recipes
+from bgdask.runtime.pool import Crashed, Pool, connect, node_threads
+from bgdask.runtime.progress import progress, say
+from bgdask.runtime.tiles import on_threads
+from bgdask.settings import Compute
+
+FEW_FRAMES = 200
+"""With fewer labelled frames than this, training adjusts the shipped network."""
+_LESSONS, _MOST_LESSONS_EACH, _FEW_LESSONS = 216, 24, 8
+
+Labelled = str | Path | Iterable[str | Path]
+
+
+def train(labelled: Labelled, out: str | Path, **options: Any) -> Classifier:
+    """Fit a classifier to the CDnet-style folders at or below `labelled`, and write it to `out`."""
+    compute, sequences = Compute.of(**options), sequences_in(labelled)
+    _check_destination(Path(out))
+    few = sum(len(sequence.labels) for sequence in sequences) < FEW_FRAMES
+    if few:
+        say(f"There are under {FEW_FRAMES} labelled frames, so the shipped network is adjusted.")
+    with connect(compute, preload=(__name__,)) as pool:
+        start = Classifier.load().context if few else None
+        (classifier,) = fit_classifiers(pool, sequences, [None], compute, start)
+    locate(out).write_bytes(json.dumps(classifier.to_json()).encode() + b"\n")
+    return classifier
+
+
+def sequences_in(labelled: Labelled) -> list[LabelledSequence]:
+    if not (found := find_sequences([labelled] if isinstance(labelled, str | Path) else labelled)):
+        raise UsageError("no labelled folder was given")
+    return found
+
+
+def _check_destination(out: Path) -> None:
+    """Refuse now what could not be written after minutes of work, or should not be."""
+    if out.exists():
+        try:
+            Classifier.load(out)
+        except UsageError:
+            raise UsageError(f"{out} exists and is not a classifier; choose another name") from None
+    folder = next(parent for parent in out.absolute().parents if parent.exists())
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise UsageError(f"cannot write in {folder}")
+
+
+def fit_classifiers(
+    pool: Pool,
+    sequences: list[LabelledSequence],
+    left_out: list[Path | None],
+    compute: Compute,
+    start: Array | None = None,
+) -> list[Classifier]:
+    """One classifier for each folder `left_out`, which sees no frame or object of that sequence."""
+    each = max(min(_LESSONS // len(sequences), _MOST_LESSONS_EACH), 3)
+    syllabus = recipes(sequences, each if start is None else min(each, _FEW_LESSONS))
+    first = syllabus[: max(len(syllabus) // 5, 2 * len(sequences))]
+
+    pixels = gather(pool, "sampling", _pixels, first, 2 * SVM_PIXELS // len(first))
+    svms = []
+    for folder in left_out:
+        inputs, labels = zip(*_without(folder, first, pixels), strict=True)
+        svms.append(fit_svm(np.concatenate(inputs), np.concatenate(labels)))
+
+    lessons = gather(pool, "scoring", _exercises, syllabus, left_out, svms)
+    with progress("fitting", len(left_out), "networks") as bar:
+        fits = [
+            partial(fit_context, _without(folder, syllabus, lessons), number, start, bar.advance)
+            for number, folder in enumerate(left_out)
+        ]
+        networks = on_threads(compute.workers or node_threads())(fits)
+    return [Classifier(*parts) for parts in zip(svms, networks, strict=True)]
+
+
+def _without(folder: Path | None, syllabus: list[Recipe], results: list[Any]) -> list[Any]:
+    pairs = zip(syllabus, results, strict=True)
+    return [result for recipe, result in pairs if not recipe.uses(folder)]
+
+
+def gather(
+    pool: Pool, doing: str, function: Callable[..., Any], items: list[Any], *shared: Any
+) -> list[Any]:
+    """The results of `function` on the cluster, in the order of `items`."""
+    with progress(doing, len(items), "scenes") as bar:
+        tasks = pool.map(
+            lambda pair, *rest: function(pair[1], *rest), enumerate(items), *shared, bar=bar
+        )
+        results = {number: result for (number, _), result in tasks}
+    for result in results.values():
+        if isinstance(result, Crashed):
+            raise BgdaskError(f"{doing} a labelled sequence failed: {result.reason}")
+    return [results[number] for number in range(len(items))]
+
+
+def _pixels(recipe: Recipe, count: int) -> tuple[Array, Array]:
+    return Lesson(recipe).pixels(count)
+
+
+def _exercises(recipe: Recipe, left_out: list[Path | None], svms: list[Array]) -> list[Exercise]:
+    wanted = [
+        None if recipe.uses(folder) else svm for folder, svm in zip(left_out, svms, strict=True)
+    ]
+    return Lesson(recipe).exercises(wanted) if any(svm is not None for svm in wanted) else []

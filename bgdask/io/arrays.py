@@ -1,0 +1,34 @@
+"""Footage that is already an array of pictures."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bgdask.io.footage import Box, Frame
+
+
+@dataclass(frozen=True)
+class ArrayFootage:
+    pictures: Any
+    """uint8 (time, y, x) or (time, y, x, channel): anything that gives a picture for a row."""
+    seconds: NDArray[np.float64]
+    first: int = 0
+    """The picture that is row 0."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.pictures.shape[1], self.pictures.shape[2]
+
+    @property
+    def keyframes(self) -> NDArray[np.bool_]:
+        return np.ones(len(self.seconds), np.bool_)
+
+    def read(self, rows: NDArray[np.int64], box: Box | None = None) -> Iterator[Frame | None]:
+        for row in rows.tolist():
+            picture = np.atleast_3d(self.pictures[self.first + row])
+            yield Frame.from_rgb(
+                picture[..., :3] if picture.shape[2] > 2 else picture[..., [0] * 3]
+            )

@@ -1,0 +1,66 @@
+"""Run the method on a labelled sequence, span by span as a job does, and count its errors."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bgdask.errors import UsageError
+from bgdask.io.footage import FOREGROUND, UNPROCESSED
+from bgdask.io.labelled import MOVING, SHADOW, LabelledSequence
+from bgdask.io.stretch import Stretch
+from bgdask.models.classifier import Classifier
+from bgdask.settings import Method
+from bgdask.stages.subtract import SPAN_SECONDS, Parallel, margins, serial, subtract_span
+
+
+class Counts(NamedTuple):
+    hits: int
+    false: int
+    missed: int
+    rejected: int
+
+    @classmethod
+    def of(cls, mask: NDArray[np.uint8], label: NDArray[np.uint8]) -> "Counts":
+        found, moving, still = mask == FOREGROUND, label == MOVING, label <= SHADOW
+        hits, false, all_moving, all_still = map(
+            np.count_nonzero, (found & moving, found & still, moving, still)
+        )
+        return cls(int(hits), int(false), int(all_moving - hits), int(all_still - false))
+
+    def measures(self) -> dict[str, float]:
+        """CDnet's seven. PWC is the percentage of wrong classifications."""
+        hits, false, missed, rejected = self
+        return {
+            "recall": hits / max(hits + missed, 1),
+            "specificity": rejected / max(rejected + false, 1),
+            "FPR": false / max(rejected + false, 1),
+            "FNR": missed / max(hits + missed, 1),
+            "PWC": 100 * (false + missed) / max(sum(self), 1),
+            "precision": hits / max(hits + false, 1),
+            "F": 2 * hits / max(2 * hits + false + missed, 1),
+        }
+
+
+def score_footage(
+    footage: Stretch,
+    sequence: LabelledSequence,
+    method: Method,
+    classifier: Classifier,
+    parallel: Parallel = serial,
+) -> Counts:
+    timeline, totals, first = footage.timeline, np.zeros(4, np.int64), 0
+
+    def count(start: int, masks: NDArray[np.uint8]) -> None:
+        for row, mask in enumerate(masks, first + start):
+            if row not in sequence.labels:
+                continue
+            if mask[0, 0] == UNPROCESSED:
+                raise UsageError(f"frame {row + 1} of {sequence.frames} cannot be read")
+            totals[:] += Counts.of(mask, sequence.label(row, footage.shape))
+
+    for _, rows in timeline.spans(SPAN_SECONDS):
+        around = timeline.around(rows, *margins(method))
+        first, own = around.start, range(rows.start - around.start, rows.stop - around.start)
+        subtract_span(timeline.footage(around), own, method, classifier, count, parallel=parallel)
+    return Counts(*totals.tolist())
