@@ -51,17 +51,19 @@ class StoredCamera:
     def ledger(self) -> Ledger:
         return Ledger.from_json(read_document(self.root, paths.ledger(self.name)))
 
-    @cached_property
+    @property
     def timeline(self) -> Timeline:
-        return Timeline.of(self.ledger.clips)
+        return self.ledger.timeline
 
     @cached_property
     def spans(self) -> list[Span]:
         names = (name.partition(".") for name in (self.root / paths.records(self.name)).names())
-        marks = {cell: Mark(mark) for cell, _, mark in names if mark in list(Mark)}
+        known = {mark.value: mark for mark in Mark}
+        marks = {cell: known[mark] for cell, _, mark in names if mark in known}
+        grid = read_document(self.root, paths.grid(self.name))
         return [
-            Span(number, cell, rows, marks.get(str(cell)))
-            for number, (cell, rows) in enumerate(self.timeline.spans(self._state.span_seconds))
+            Span(number, cell, range(start, stop), marks.get(str(cell)))
+            for number, (cell, start, stop) in enumerate(grid)
         ]
 
     def spans_in(self, rows: range) -> list[Span]:

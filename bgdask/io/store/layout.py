@@ -30,7 +30,7 @@ class Layout:
 
     def __init__(self, name: str, ledger: Ledger, state: State, old: StoredCamera | None) -> None:
         self.name, self.ledger, self.old = name, ledger, old
-        self.timeline = Timeline.of(ledger.clips)
+        self.timeline = ledger.timeline
         self.cells = dict(self.timeline.spans(state.span_seconds))
         self.lengths = {"time": len(self.timeline), "span": len(self.cells)}
         self.moves: dict[str, list[Move]] = {"time": [], "span": []}
@@ -66,6 +66,8 @@ class Layout:
 
     def stage(self, change: Change, margins: Margins) -> None:
         change.write_document(paths.ledger(self.name), self.ledger.to_json())
+        grid = [(cell, rows.start, rows.stop) for cell, rows in self.cells.items()]
+        change.write_document(paths.grid(self.name), grid)
         if self.old is not None:
             self._retire_spans(change, self.old, margins)
             for array in self.old.group.arrays.values():

@@ -1,9 +1,12 @@
 """The recordings that a camera's rows stand for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
+from bgdask.io.placing import Piece
 from bgdask.io.recording import Clip, Recording
+from bgdask.io.timeline import Timeline
 
 
 @dataclass(frozen=True)
@@ -11,18 +14,27 @@ class Ledger:
     recordings: dict[str, Recording]
     clips: list[Clip]
     """Those of their clips that this camera shows."""
+    placed: Timeline | None = field(default=None, compare=False)
+    """A stored timeline, which must stay as it is even if the rules for placing clips change."""
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        return self.placed or Timeline.of(self.clips)
 
     def to_json(self) -> dict[str, Any]:
+        numbers = {clip.key: number for number, clip in enumerate(self.clips)}
         return {
             "recordings": [recording.to_json() for recording in self.recordings.values()],
-            "clips": [clip.key for clip in self.clips],
+            "clips": list(numbers),
+            "pieces": [(numbers[piece.clip.key], *piece[1:]) for piece in self.timeline.pieces],
+            "repeats": [(numbers[key], note) for key, note in self.timeline.repeats.items()],
         }
 
     @classmethod
     def from_json(cls, document: dict[str, Any]) -> "Ledger":
-        recordings = [Recording.from_json(recording) for recording in document["recordings"]]
-        clips = {clip.key: clip for recording in recordings for clip in recording.clips}
-        return cls(
-            {recording.source: recording for recording in recordings},
-            [clips[source, first] for source, first in document["clips"]],
-        )
+        recordings = {r["source"]: Recording.from_json(r) for r in document["recordings"]}
+        by_key = {clip.key: clip for recording in recordings.values() for clip in recording.clips}
+        clips = [by_key[source, first] for source, first in document["clips"]]
+        pieces = tuple(Piece(clips[number], *rest) for number, *rest in document["pieces"])
+        repeats = {clips[number].key: note for number, note in document["repeats"]}
+        return cls(recordings, clips, Timeline(pieces, repeats))

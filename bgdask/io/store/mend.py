@@ -17,7 +17,7 @@ def mend_bookkeeping(store: Store, change: Change | None) -> Iterator[str]:
             yield key
             if change:
                 change.write(key, content)
-    for key in paths.STATE, paths.UNUSABLE, *map(paths.ledger, cameras):
+    for key in paths.STATE, paths.UNUSABLE, *map(paths.ledger, cameras), *map(paths.grid, cameras):
         for copy in paths.copies(key):
             try:
                 unseal(_content(store.root / copy))

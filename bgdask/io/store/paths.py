@@ -13,6 +13,10 @@ def ledger(camera: str) -> str:
     return f"{OWN}/cameras/{camera}/ledger"
 
 
+def grid(camera: str) -> str:
+    return f"{OWN}/cameras/{camera}/grid"
+
+
 def records(camera: str) -> str:
     return f"{OWN}/cameras/{camera}/spans"
 
