@@ -20,9 +20,7 @@ def status(store: str | PathLike[str]) -> list[RecordingState]:
     """Each recording: done, partial, failed or pending, and why."""
     found = Store.open(store)
     if rebuild := found.state.rebuild:
-        say(
-            f"A rebuild has not ended; if it was stopped, its command does the rest: {rebuild['what']}"
-        )
+        say(f"A rebuild is unfinished; its command resumes it: {rebuild['what']}")
     return found.recordings()
 
 

@@ -11,6 +11,7 @@ from bgdask.runtime.progress import Bar, progress
 from bgdask.runtime.tiles import on_threads
 from bgdask.stages.plan import Plan, SpanTask
 from bgdask.stages.span import Job, Processed, process_span
+from bgdask.stages.subtract import warm_up
 
 
 @dataclass
@@ -42,7 +43,8 @@ def _commit_each(
     pool: Pool, store: Writer, tasks: Iterable[SpanTask], job: Job, bar: Bar, tally: Tally
 ) -> list[tuple[SpanTask, Crashed]]:
     crashed = []
-    for task, result in pool.map(_on_worker, tasks, job, bar=bar, size=lambda t: len(t.own)):
+    results = pool.map(_on_worker, tasks, job, bar=bar, size=lambda t: len(t.own), warm_up=warm_up)
+    for task, result in results:
         if isinstance(result, Crashed):
             crashed.append((task, result))
             bar.advance(-len(task.own))
