@@ -162,7 +162,7 @@ class _Work:
             parallel=self.parallel,
             tile=self.job.tile,
             region=application.region,
-            poses=self._poses() if application.region else None,
+            poses=self._poses() if self._can_reuse_poses(application) else None,
         )
         self.losses = {
             source: replace(loss, concealed={row for row in loss.concealed if row in rows})
@@ -201,6 +201,12 @@ class _Work:
             return np.ones(len(self.task.own), bool)
         start, end = application.period
         return (start <= self.rows.time) & (self.rows.time < end)
+
+    def _can_reuse_poses(self, application: Pass) -> bool:
+        """They were found against the model of the last whole pass, which `absorb` shapes."""
+        passes = application, _since_whole(self.history())[0]
+        now, then = (self.job.recipes[made.recipe].settings.absorb for made in passes)
+        return application.region is not None and now == then
 
     def _poses(self) -> NDArray[np.void]:
         poses = np.empty(len(self.task.own), POSE)
