@@ -18,6 +18,10 @@ _HOMES = {
     "events": "bgdask.results.listing",
     "export": "bgdask.results.exports",
     "report": "bgdask.results.report",
+    "survey_learn": "bgdask.survey.learning",
+    "survey_run": "bgdask.survey.running",
+    "survey_teach": "bgdask.survey.teaching.server",
+    "OnlineForestClassifier": "bgdask.survey.estimator",
 }
 __all__ = sorted(_HOMES)
 

@@ -18,6 +18,12 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
+def not_a_formula(value: object) -> object:
+    """A cell that a spreadsheet will not run."""
+    is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{value}" if is_formula else value
+
+
 def duration(seconds: float) -> str:
     for unit, size in ("days", 86400), ("hours", 3600), ("minutes", 60):
         if seconds >= 2 * size:

@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from bgdask.cli import learn, results, run
+from bgdask.cli import learn, results, run, survey
 from bgdask.errors import BgdaskError
 
 
@@ -18,6 +18,7 @@ for command in run.run, run.rebuild, run.status, run.verify, learn.train, learn.
     cli.add_command(command)
 for command in results.events, results.export, results.report, results.demo:
     cli.add_command(command)
+cli.add_command(survey.survey)
 
 
 def main() -> None:

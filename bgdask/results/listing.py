@@ -13,7 +13,7 @@ import numpy as np
 from bgdask.io.recording import NS
 from bgdask.results.periods import elapsed
 from bgdask.results.search import Answer, Search
-from bgdask.words import printable
+from bgdask.words import not_a_formula, printable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -90,13 +90,8 @@ def as_csv(found: list[Record]) -> str:
     text = io.StringIO()
     text.write(",".join(COLUMNS) + "\n")
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-    writer.writerows(map(_not_a_formula, record.values()) for record in found)
+    writer.writerows(map(not_a_formula, record.values()) for record in found)
     return text.getvalue().removesuffix("\n")
-
-
-def _not_a_formula(value: Any) -> Any:
-    is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{value}" if is_formula else value
 
 
 def as_table(found: list[Record]) -> str:

@@ -1,0 +1,60 @@
+"""The online forest as a scikit-learn classifier."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets, unique_labels
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from bgdask.survey.forest import LEAVES, TREES, Forest
+
+
+class OnlineForestClassifier(ClassifierMixin, BaseEstimator):
+    """A cost-sensitive online random forest of Hoeffding trees; one for each of several classes.
+
+    Every class weighs the same, however rare. It keeps no samples, and its size is fixed.
+    """
+
+    def __init__(self, n_estimators: int = TREES, max_leaves: int = LEAVES, random_state: int = 0):
+        self.n_estimators, self.max_leaves = n_estimators, max_leaves
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        if hasattr(self, "forests_"):
+            del self.forests_
+        return self.partial_fit(X, y)
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
+        """Go on learning. The first call must name `classes`, unless `y` holds them all."""
+        first = not hasattr(self, "forests_")
+        X, y = validate_data(self, X, y, reset=first, dtype=np.float32)
+        check_classification_targets(y)
+        if first:
+            self._plant(unique_labels(y if classes is None else classes))
+        if not np.isin(y, self.classes_).all():
+            raise ValueError(f"y holds labels that are not among the classes {self.classes_}")
+        for label, forest in zip(self.classes_[::-1], self.forests_, strict=False):
+            forest.learn(X, y == label)
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        X = validate_data(self, X, reset=False, dtype=np.float32)
+        scores = [forest.score(X).astype(float).clip(1e-9, 1) for forest in self.forests_[::-1]]
+        if len(self.classes_) == 2:
+            scores.insert(0, 1 - scores[0])
+        return np.column_stack(scores) / np.sum(scores, axis=0)[:, None]
+
+    def predict(self, X: Any) -> np.ndarray:
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likeliest]
+
+    def _plant(self, classes: np.ndarray) -> None:
+        """The forests are those of the last class first. Two classes need only that one."""
+        if min(self.n_estimators, self.max_leaves) < 1:
+            raise ValueError("n_estimators and max_leaves must be at least 1")
+        sizes = self.n_features_in_, self.n_estimators, self.max_leaves
+        count = 1 if len(classes) == 2 else len(classes)
+        self.classes_ = classes
+        self.forests_ = [Forest.plant(*sizes, self.random_state + i) for i in range(count)]

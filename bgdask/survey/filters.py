@@ -1,0 +1,133 @@
+"""Filters on a float32 plane, built from the kernels."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from bgdask.survey.kernels.filters import best_paths, correlate
+
+DIRECTIONS = 12
+CONES = (
+    np.array([(1, -1), (1, 0), (1, 1)]),
+    np.array([(1, 1), (2, 1), (1, 2)]),
+    np.array([(1, -1), (2, -1), (1, -2)]),
+)
+"""The steps of paths that lead down, down and right, and down and left."""
+
+
+def taps(plane: np.ndarray, offsets: np.ndarray | list, weights: np.ndarray | list) -> np.ndarray:
+    """A weighted sum of shifted copies of `plane`."""
+    offsets = np.ascontiguousarray(np.rint(offsets), np.int64)
+    return correlate(plane, offsets, np.asarray(weights, np.float32))
+
+
+def blur(plane: np.ndarray, sigma: float, stride: int = 1) -> np.ndarray:
+    """A Gaussian blur. A plane that is already smooth may be read at every `stride` pixels."""
+    reach = round(2.5 * sigma / stride)
+    along = np.arange(-reach, reach + 1) * stride
+    weights = np.exp(-0.5 * (along / sigma) ** 2)
+    for axis in np.eye(2):
+        plane = taps(plane, np.outer(along, axis), weights / weights.sum())
+    return plane
+
+
+def wide_blur(plane: np.ndarray, sigma: int) -> np.ndarray:
+    """Nearly a Gaussian blur, in two cheap steps."""
+    return blur(blur(plane, sigma / 4), sigma, sigma // 2)
+
+
+def dilate(plane: np.ndarray, radius: int) -> np.ndarray:
+    """The greatest value in the square around each pixel."""
+    done = 0
+    while done < radius:
+        step = min(done + 1, radius - done)
+        for view in (np.asarray, np.transpose):
+            source, plane = view(plane), plane.copy()
+            target = view(plane)
+            np.maximum(target[step:], source[:-step], out=target[step:])
+            np.maximum(target[:-step], source[step:], out=target[:-step])
+        done += step
+    return plane
+
+
+def erode(plane: np.ndarray, radius: int) -> np.ndarray:
+    return -dilate(-plane, radius)
+
+
+def opening(plane: np.ndarray, radius: int) -> np.ndarray:
+    """`plane` without the bright things that are too thin to hold a square of this radius."""
+    return dilate(erode(plane, radius), radius)
+
+
+def closing(plane: np.ndarray, radius: int) -> np.ndarray:
+    return erode(dilate(plane, radius), radius)
+
+
+def ridges(smooth: np.ndarray, step: int) -> tuple[np.ndarray, np.ndarray]:
+    """The Hessian's eigenvalues: the curvature across a dark line, and that along it."""
+    cross = step * np.array([(0, 0), (0, 1), (0, -1), (1, 0), (-1, 0)])
+    corners = step * np.array([(1, 1), (-1, -1), (1, -1), (-1, 1)])
+    mean = taps(smooth, cross, [-2, 0.5, 0.5, 0.5, 0.5])
+    skew = taps(smooth, cross[1:], [0.5, 0.5, -0.5, -0.5])
+    twist = taps(smooth, corners, [0.25, 0.25, -0.25, -0.25])
+    spread = np.sqrt(skew * skew + twist * twist)
+    return mean + spread, mean - spread
+
+
+def _directions() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Unit steps along and across each direction."""
+    for angle in np.arange(DIRECTIONS) * np.pi / DIRECTIONS:
+        yield np.array([np.sin(angle), np.cos(angle)]), np.array([np.cos(angle), -np.sin(angle)])
+
+
+def _mean_along(plane: np.ndarray, step: np.ndarray, count: int) -> np.ndarray:
+    return taps(plane, np.outer(np.arange(count) - count // 2, step), np.full(count, 1 / count))
+
+
+def _shifted(plane: np.ndarray, step: np.ndarray) -> np.ndarray:
+    return taps(plane, [step], [1])
+
+
+def lines(plane: np.ndarray) -> np.ndarray:
+    """The greatest mean along a straight line through each pixel, 9 and 25 pixels long."""
+    best = np.full((2, *plane.shape), -np.inf, np.float32)
+    for along, _ in _directions():
+        short = _mean_along(plane, along, 9)
+        np.maximum(best[0], short, out=best[0])
+        np.maximum(best[1], _mean_along(short, 8 * along, 3), out=best[1])
+    return best
+
+
+def stripes(smooth: np.ndarray) -> np.ndarray:
+    """How far a straight stripe through each pixel outshines the ground on both its sides.
+
+    Gives the greatest lead over 20 pixels, over 60, and in the weakest third of those 60. A shadow
+    across the stripe darkens its sides as well, and so changes nothing.
+    """
+    half = np.ascontiguousarray(smooth[::2, ::2])
+    best = np.full((3, *half.shape), -np.inf, np.float32)
+    for along, across in _directions():
+        line = _mean_along(half, along, 5)
+        left, right = (
+            np.min([_shifted(line, way * reach * across) for reach in (3, 6, 10, 15)], axis=0)
+            for way in (1, -1)
+        )
+        lead = _mean_along(line - np.maximum(left, right), 3 * along, 3)
+        thirds = np.array([lead, _shifted(lead, 10 * along), _shifted(lead, -10 * along)])
+        np.maximum(best, [lead, thirds.mean(axis=0), thirds.min(axis=0)], out=best)
+    return best.repeat(2, axis=1).repeat(2, axis=2)[:, : smooth.shape[0], : smooth.shape[1]]
+
+
+def paths(score: np.ndarray, length: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The mean score of the best winding path through each pixel, about `length` each way.
+
+    Returns that mean, the mean of the path's weaker half, and the lead over the worst direction.
+    """
+    decay = 1 - 1 / length
+    halves = [[best_paths(score, way * steps, decay) for way in (1, -1)] for steps in CONES]
+    turned = np.ascontiguousarray(score.T)
+    halves.append([best_paths(turned, way * CONES[0], decay).T.copy() for way in (1, -1)])
+    whole = np.array([forth + back for forth, back in halves]) / 2
+    weaker = np.max([np.minimum(forth, back) for forth, back in halves], axis=0)
+    best = whole.max(axis=0)
+    return best, weaker, best - whole.min(axis=0)

@@ -1,0 +1,1 @@
+"""The survey's Numba code: arrays in, arrays out."""

@@ -1,0 +1,85 @@
+"""Image filters. Inner loops run along a row, so that they vectorise."""
+
+import numpy as np
+
+from bgdask.kernels.jit import inline, kernel
+
+
+@inline
+def _overlap(width: int, dx: int) -> tuple[int, int]:
+    """The range of x for which x + dx lies inside a row."""
+    start = min(max(-dx, 0), width)
+    return start, max(min(width - dx, width), start)
+
+
+@inline
+def _mirrored(index: int, size: int) -> int:
+    while not 0 <= index < size:
+        index = -1 - index if index < 0 else 2 * size - 1 - index
+    return index
+
+
+@kernel
+def correlate(image: np.ndarray, offsets: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The sum of `weights[i] * image[(y, x) + offsets[i]]`, mirrored at the edges."""
+    height, width = image.shape
+    out = np.zeros((height, width), np.float32)
+    for y in range(height):
+        for i in range(len(weights)):
+            row, dx, weight = image[_mirrored(y + offsets[i, 0], height)], offsets[i, 1], weights[i]
+            start, stop = _overlap(width, dx)
+            source, target = row[start + dx : stop + dx], out[y, start:stop]
+            for x in range(stop - start):
+                target[x] += weight * source[x]
+            for x in range(start):
+                out[y, x] += weight * row[_mirrored(x + dx, width)]
+            for x in range(stop, width):
+                out[y, x] += weight * row[_mirrored(x + dx, width)]
+    return out
+
+
+@kernel
+def best_paths(score: np.ndarray, steps: np.ndarray, decay: float) -> np.ndarray:
+    """The best fading mean of `score` along any path that reaches each pixel by `steps`.
+
+    `best[p] = (1 - decay) score[p] + decay max(0, best[p - step] for each step)`.
+    The steps (dy, dx) all lead down or all lead up.
+    """
+    height, width = score.shape
+    best = np.zeros((height, width), np.float32)
+    old, new = np.float32(decay), np.float32(1 - decay)
+    for turn in range(height):
+        y = turn if steps[0, 0] > 0 else height - 1 - turn
+        for i in range(len(steps)):
+            before, dx = y - steps[i, 0], -steps[i, 1]
+            if 0 <= before < height:
+                start, stop = _overlap(width, dx)
+                source, target = best[before, start + dx : stop + dx], best[y, start:stop]
+                for x in range(stop - start):
+                    target[x] = max(target[x], source[x])
+        source, target = score[y], best[y]
+        for x in range(width):
+            target[x] = new * source[x] + old * target[x]
+    return best
+
+
+@kernel
+def sum_by(groups: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
+    """For each row of `values`, the sum over the columns in each of `count` groups."""
+    out = np.zeros((len(values), count), np.float32)
+    for row in range(len(values)):
+        source, target = values[row], out[row]
+        for i in range(len(groups)):
+            target[groups[i]] += source[i]
+    return out
+
+
+@kernel
+def max_by(groups: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
+    """For each row of `values`, the greatest of the columns in each of `count` groups."""
+    out = np.full((len(values), count), np.float32(-1e30))
+    for row in range(len(values)):
+        source, target = values[row], out[row]
+        for i in range(len(groups)):
+            target[groups[i]] = max(target[groups[i]], source[i])
+    return out
