@@ -7,7 +7,8 @@ damage can depend on all that it has seen, so a damaged group is decoded again b
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 
 import av
 import numpy as np
@@ -17,7 +18,7 @@ from numpy.typing import NDArray
 from bgdask.io.demux import Video
 from bgdask.io.footage import Frame
 from bgdask.io.pictures import shown, shown_shape
-from bgdask.io.recording import LOST, Clip
+from bgdask.io.recording import LOST, Clip, Table
 
 Decoded = tuple[Frame | None, bool]
 """A frame unless it is lost, and whether damage may show in it."""
@@ -25,10 +26,6 @@ _DELAY = 34
 """More packets than any decoder holds a frame back for."""
 _SEEK_BEYOND = 100
 """Packets. Over a shorter way, reading on is quicker than seeking."""
-
-
-class _Damage(Exception):
-    pass
 
 
 class Tape:
@@ -90,103 +87,99 @@ class Tape:
         return False
 
 
+class _Group(NamedTuple):
+    """The rows from one keyframe to the next, by their packets."""
+
+    entry: int
+    earlier: int
+    """The entry of the group two before."""
+    packets: set[int]
+
+
 def decode_rows(clip: Clip, rows: NDArray[np.int64]) -> Iterator[Decoded]:
     """One result for each of a clip's ascending `rows`."""
-    table = clip.frames
-    holed = set(table.entry[table.packet == LOST].tolist()) if clip.lost else set()
     tape = None
     try:
-        for group in np.split(rows, np.flatnonzero(np.diff(table.entry[rows])) + 1):
-            entry, wanted, done = int(table.entry[group[0]]), table.packet[group].tolist(), 0
-            try:
-                if entry in holed:
-                    raise _Damage
+        for group, wanted in _groups(clip.frames, rows):
+            done = 0
+            if LOST not in group.packets:
                 tape = tape or Tape(clip, strict=True)
-                for frame in _sound_group(clip, tape, entry, wanted):
+                for frame in _while_sound(clip, tape, group, wanted):
                     done += 1
                     yield frame, False
-            except _Damage:
+            if done < len(wanted):
                 if tape:
                     tape.video.close()
+                tape = Tape(clip, strict=False)
+                yield from _salvaged(clip, tape, group, wanted[done:])
+                tape.video.close()
                 tape = None
-                yield from _damaged_group(clip, entry, wanted[done:])
     finally:
         if tape:
             tape.video.close()
 
 
-def _sound_group(clip: Clip, tape: Tape, entry: int, wanted: list[int]) -> Iterator[Frame | None]:
+def _groups(table: Table, rows: NDArray[np.int64]) -> Iterator[tuple[_Group, list[int]]]:
+    """Each group that holds any of the rows, and their packets."""
+    bounds = np.flatnonzero(np.diff(table.entry, prepend=-1, append=-1))
+    cuts = np.searchsorted(rows, bounds)
+    for number in np.flatnonzero(np.diff(cuts)).tolist():
+        entry, earlier = table.entry[bounds[[number, max(number - 2, 0)]]].tolist()
+        packets = set(table.packet[bounds[number] : bounds[number + 1]].tolist())
+        wanted = table.packet[rows[cuts[number] : cuts[number + 1]]].tolist()
+        yield _Group(entry, min(earlier, entry), packets), wanted
+
+
+def _pictures(tape: Tape, group: _Group, first: int, last: int) -> Iterator[av.VideoFrame | None]:
+    """The group's pictures from some packets, with None for each sign of damage to them."""
+    tape.video.codec.flush_buffers()
+    reached = False
+    for number, packet in chain(tape.read(first, last), [(last, None)]):
+        pictures, damaged = tape.video.decode(packet)
+        # The packets just after a keyframe may be the group's before, and lack their references.
+        reached = reached or (number > group.entry and number in group.packets)
+        if damaged and (reached or number == group.entry):
+            yield None
+        while pictures:
+            if pictures[0].pts in group.packets:
+                yield pictures.pop(0)
+            else:
+                del pictures[0]
+
+
+def _while_sound(clip: Clip, tape: Tape, group: _Group, wanted: list[int]) -> Iterator[Frame]:
     """The frames of the `wanted` packets, up to the first sign of damage."""
-    pictures = _pictures(tape, entry, max(wanted))
+    pictures = _pictures(tape, group, group.entry, max(wanted))
     early: dict[int, av.VideoFrame] = {}
     needed = set(wanted)
     for number in wanted:
         while number not in early:
             picture = next(pictures, None)
             if picture is None or picture.is_corrupt or len(early) > _DELAY:
-                raise _Damage
-            if picture.pts == entry and picture.pict_type == PictureType.P:
-                raise _Damage  # A keyframe that only starts a gradual refresh needs more too.
-            if picture.pts in needed:
+                return
+            # A keyframe that only starts a gradual refresh needs the frames before it too.
+            if picture.pts == group.entry and picture.pict_type == PictureType.P:
+                return
+            if picture.pts is not None and picture.pts in needed and _fits(clip, picture):
                 early[picture.pts] = picture
-        if not _fits(clip, early[number]):
-            raise _Damage
         yield shown(early.pop(number), clip.orientation)
 
 
-def _pictures(tape: Tape, first: int, last: int) -> Iterator[av.VideoFrame | None]:
-    """All that comes out of some packets, with None for each error."""
-    tape.video.codec.flush_buffers()
-    for _, packet in tape.read(first, last):
-        yield from _decoded(tape.video, packet)
-    yield from _decoded(tape.video, None)
-
-
-def _decoded(video: Video, packet: Any) -> list[Any]:
-    try:
-        return video.decode(packet)
-    except av.FFmpegError:
-        return [None]
-
-
-def _damaged_group(clip: Clip, entry: int, wanted: list[int]) -> Iterator[Decoded]:
+def _salvaged(clip: Clip, tape: Tape, group: _Group, wanted: list[int]) -> Iterator[Decoded]:
     """Decode what can be, from two groups before, in case this one's keyframe is not enough."""
-    table = clip.frames
-    own = table.packet[table.entry == entry]
-    start = int(np.unique(table.entry[table.entry <= entry])[-3:][0])
-    tape = Tape(clip, strict=False)
-    try:
-        pictures = _pictures(tape, start, int(own.max()))
-        yield from _salvage(clip, pictures, entry, own.tolist(), wanted)
-    finally:
-        tape.video.close()
-
-
-def _salvage(
-    clip: Clip,
-    pictures: Iterator[av.VideoFrame | None],
-    entry: int,
-    own: list[int],
-    wanted: list[int],
-) -> Iterator[Decoded]:
+    pictures = _pictures(tape, group, group.earlier, max(group.packets))
     early: dict[int, Decoded] = {}
-    needed, members = set(wanted), set(own)
-    newest, spoilt = entry, False
+    needed, newest, spoilt = set(wanted), group.entry, False
     for number in wanted:
         while number != LOST and number not in early and newest <= number + _DELAY:
             picture: Any = next(pictures, False)
             if picture is False:
                 break
-            if picture is None:
-                spoilt |= newest > entry
-            elif picture.pts in members:
-                newest = max(newest, picture.pts)
-                spoilt |= picture.is_corrupt
-                if picture.pts in needed and _fits(clip, picture):
-                    # A copy: which buffers the decoder reuses must not depend on the reader.
-                    planes = shown(picture, clip.orientation)
-                    early[picture.pts] = Frame(*map(np.array, planes)), spoilt
-                    del planes
+            spoilt |= picture is None or picture.is_corrupt
+            newest = max(newest, picture.pts) if picture else newest
+            if picture and picture.pts in needed and _fits(clip, picture):
+                # A copy: which buffers the decoder reuses must not depend on the reader.
+                early[picture.pts] = Frame(*map(np.array, shown(picture, clip.orientation))), spoilt
             del picture
         frame, concealed = early.pop(number, (None, False))
         spoilt |= frame is None

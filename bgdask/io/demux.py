@@ -1,12 +1,14 @@
 """Open a video file safely, and read its packets past any damage."""
 
-from collections.abc import Iterator
+import logging
+import re
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, nullcontext
 from typing import Any, Self
 
 import av
 
-from bgdask.io import limits, names
+from bgdask.io import limits
 from bgdask.io.location import locate
 from bgdask.io.recording import NoVideo, Unusable
 from bgdask.io.watchdog import watched
@@ -17,39 +19,50 @@ _FORMATS = (
     "mpegvideo,ivf,mxf,nut,ogg,yuv4mpegpipe,dv,mp3,aac,wav,flac,ac3,amr"
 )
 _OPTIONS = {"format_whitelist": _FORMATS, "max_pixels": str(2 * limits.MAX_SIDE**2)}
-_DESCRIBED = frozenset({"mp4", "mov", "mkv", "webm"})
-"""Their headers describe the video, so FFmpeg need not decode some of it on opening."""
+_NO_PROBING = {"skip_frame": "all", "probesize": "32"}
+"""For MP4 and Matroska, whose headers say all that FFmpeg would decode some frames to learn."""
 _SEEK_BYTES = frozenset(
     {"mpegts", "mpeg", "h264", "hevc", "mjpeg", "jpeg_pipe", "m4v", "mpegvideo"}
 )
 _PLAYLISTS = (b"#EXTM3U", b"ffconcat", b"[playlist]", b"<?xml", b"<MPD", b"v=0", b"file ")
 _MAX_ERRORS = 1000
+# Decoders also log errors about harmless oddities, such as a camera's private data.
+_DAMAGE = re.compile(
+    r"co located POCs|issing reference|reference picture missing|not find ref with|^overread|"
+    r"overflow|error (count|dc|y=|while decoding MB)|outside the valid range|damaged"
+)
 
 
 class Video:
     """An open file and its video stream."""
 
     def __init__(self, url: str) -> None:
+        _hear_errors()
         where = locate(url)
+        self._log: list[tuple[int, str, str]] = []
+        self.errors: list[str] = []
+        """What the demuxer has found wrong. Some skip damage, or stop early, and only log it."""
         # An object store has time limits of its own, and longer ones.
         self._watched = watched if where.path else nullcontext()
-        self.errors: list[str] = []
-        options = _OPTIONS | {"protocol_whitelist": "file" if where.path else "none"}
-        if names.suffix(url) in _DESCRIBED:
-            options["skip_frame"] = "all"
         with ExitStack() as stack:
-            file = url if where.path else stack.enter_context(where.open())
+            self.file = stack.enter_context(where.open())
+            self.head = self.file.read(256)
+            self.file.seek(0)
+            options = _OPTIONS | {"protocol_whitelist": "file" if where.path else "none"}
+            if self.head[4:8] == b"ftyp" or self.head.startswith(b"\x1a\x45\xdf\xa3"):
+                options |= _NO_PROBING
+            file = url if where.path else self.file
             try:
-                with self._watched:
-                    opened = av.open(file, "r", options=options, metadata_errors="replace")
+                opened = self._reading(av.open, file, options=options, metadata_errors="replace")
             except av.FFmpegError as error:
-                raise Unusable(_why_not(url, error)) from None
+                raise Unusable(_why_not(self.head, error)) from None
             self.container = stack.enter_context(opened)
             self.format = self.container.format.name.partition(",")[0]
             self.stream: Any = _video_stream(self.container)
             self.codec: Any = self.stream.codec_context
             self.codec.thread_count = 1
             self.close = stack.pop_all().close
+        self._note_errors()
 
     def __enter__(self) -> Self:
         return self
@@ -73,8 +86,9 @@ class Video:
             packets = self.container.demux(*streams)
             try:
                 while True:
-                    with self._watched:
-                        packet = next(packets, None)
+                    packet = self._reading(next, packets, None)
+                    if self._log:
+                        self._note_errors()
                     if packet is None:
                         return
                     if packet.size:
@@ -82,16 +96,40 @@ class Video:
             except av.FFmpegError as error:
                 self.errors.append(str(error.strerror))
 
-    def decode(self, packet: Any) -> list[av.VideoFrame]:
-        with watched:
-            return self.codec.decode(packet)
+    def decode(self, packet: Any) -> tuple[list[av.VideoFrame], bool]:
+        """The pictures that come out, and whether the decoder found the packet damaged."""
+        try:
+            with watched, av.logging.Capture() as log:
+                pictures = self.codec.decode(packet)
+        except av.FFmpegError:
+            return [], True
+        return pictures, bool(log) and any(_DAMAGE.search(text) for _, _, text in log)
 
     def seek(self, position: int, timestamp: int) -> None:
-        with self._watched:
-            if self.format in _SEEK_BYTES:
-                self.container.seek(position, unsupported_byte_offset=True)
-            else:
-                self.container.seek(timestamp, stream=self.stream)
+        if self.format in _SEEK_BYTES:
+            self._reading(self.container.seek, position, unsupported_byte_offset=True)
+        else:
+            self._reading(self.container.seek, timestamp, stream=self.stream)
+
+    def _reading(self, call: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+        with self._watched, av.logging.Capture() as log:
+            result = call(*arguments, **options)
+        self._log += log
+        return result
+
+    def _note_errors(self) -> None:
+        own = self.container.format.name
+        for level, name, text in self._log:
+            if name == own and level <= av.logging.ERROR and len(self.errors) < _MAX_ERRORS:
+                self.errors.append(text.strip())
+        self._log.clear()
+
+
+def _hear_errors() -> None:
+    if av.logging.get_level() is None:
+        logging.getLogger("libav").addHandler(logging.NullHandler())
+        av.logging.set_level(av.logging.ERROR)
+    av.logging.set_skip_repeated(False)
 
 
 def _video_stream(container: Any) -> Any:
@@ -110,11 +148,10 @@ def _video_stream(container: Any) -> Any:
     return stream
 
 
-def _why_not(url: str, error: av.FFmpegError) -> str:
-    head = locate(url).read_range(0, 64).removeprefix(b"\xef\xbb\xbf")
+def _why_not(head: bytes, error: av.FFmpegError) -> str:
     if not head:
         return "the file is empty"
-    if head.lstrip().startswith(_PLAYLISTS):
+    if head.lstrip(b"\xef\xbb\xbf \r\n").startswith(_PLAYLISTS):
         return "it is a playlist or a concat script, which is refused"
     if head[4:8] == b"ftyp":
         return "its MP4 index (moov atom) is missing or damaged; was the recording cut short?"

@@ -107,8 +107,7 @@ def index_images(
         )
         clips.append(clip)
         first = stop
-    if len(clips) > limits.MAX_SIZE_CHANGES:
-        raise Unusable(f"its frame size changes over {limits.MAX_SIZE_CHANGES} times")
+        limits.check_size_changes(len(clips) - 1)
     example = next((f"{name}: {why}" for name, why in faults.items()), "")
     return clips, [f"{count(len(faults), 'image')} unreadable ({example})"] * bool(faults), start
 
@@ -173,10 +172,9 @@ def _layout(data: bytes) -> _Layout:
 
 
 def _view(folder: Location, files: list[str], orientation: int) -> bytes:
-    """The first view that any of a few files, spread through the folder, shows."""
-    for name in files[:: max(1, len(files) // 4)]:
+    glimpses = []
+    for name in files[:600][:: max(1, min(len(files), 600) // 4)]:
         with suppress(Unusable):
             picture, damaged = ImageDecoder().decode((folder / name).read_bytes())
-            if not damaged and (seen := view.signature(picture, orientation)):
-                return seen
-    return b""
+            glimpses += [] if damaged else [view.glimpse(picture, orientation)]
+    return view.signature(glimpses)

@@ -16,6 +16,11 @@ def check_size(width: int, height: int) -> None:
         raise Unusable(f"frames of {width}x{height} are over the limit of {MAX_SIDE}x{MAX_SIDE}")
 
 
+def check_size_changes(changes: int) -> None:
+    if changes > MAX_SIZE_CHANGES:
+        raise Unusable(f"its frame size changes over {MAX_SIZE_CHANGES:,} times")
+
+
 def check_frames(frames: int) -> None:
     if frames > MAX_FRAMES:
         raise Unusable(f"its frame count of {frames:,} is over the limit of {MAX_FRAMES:,}")

@@ -1,11 +1,10 @@
 """One pass over a file's packets, decoding only its first keyframes and any that change size."""
 
-import logging
 import re
 import zlib
 from array import array
+from bisect import bisect_right
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -23,7 +22,10 @@ NONE = -(2**63)
 PACKET = np.dtype(
     [(name, "i8") for name in ("pts", "dts", "pos", "size", "key", "hidden", "damage", "slack")]
 )
-_VIEW_TRIES = 4
+_GLIMPSES = (0, 40, 120, 280, 600)
+"""The view is taken from the first keyframe at or after each of these packets."""
+_ZEROS = bytes(32)
+_BLANK = re.compile(rb"[^\0]\0{32,}+[^\1]")
 _BLIND_TRIES = 300
 
 # The bytes of a keyframe that state its size. While they stay the same, so does the size.
@@ -53,8 +55,12 @@ class Part:
     first: int
     shape: tuple[int, int]
     orientation: int
-    view: bytes = b""
-    tries: int = 0
+    glimpses: list[NDArray[np.uint8]] = field(default_factory=list)
+
+    def wants_view(self, number: int) -> bool:
+        age = number - self.first
+        due = len(self.glimpses) < bisect_right(_GLIMPSES, age) and age < 2 * _GLIMPSES[-1]
+        return due or not self.glimpses
 
 
 class Scan(NamedTuple):
@@ -77,83 +83,73 @@ class _Looker:
     header: bytes | None = None
     interlaced: bool = False
 
-    def keyframe(self, packet: Any, number: int) -> None:
+    def offer(self, packet: Any, number: int) -> None:
+        if not packet.is_keyframe and (self.parts or number > _BLIND_TRIES):
+            return
         pattern = _HEADERS.get(self.video.codec.name)
         stated = pattern and pattern.search(memoryview(packet)[:4096])
         header = bytes(stated[0]) if stated else self.header
-        renewed = packet.has_sidedata("new_extradata")
-        if renewed or header != self.header or not self.parts or self._wants_view(self.parts[-1]):
-            self.header = header if self.look(packet, number) else None
+        changed = header != self.header or packet.has_sidedata("new_extradata")
+        if changed or not self.parts or self.parts[-1].wants_view(number):
+            pictures, damaged = self.video.decode(_shown(packet))
+            pictures += self.video.decode(None)[0]
+            self.video.codec.flush_buffers()
+            self.header = header if pictures else None
+            if pictures:
+                self._note(pictures[0], number, damaged or pictures[0].is_corrupt)
 
-    def look(self, packet: Any, number: int) -> bool:
-        pictures = []
-        with suppress(av.FFmpegError):
-            pictures += self.video.decode(packet)
-        with suppress(av.FFmpegError):
-            pictures += self.video.decode(None)
-        self.video.codec.flush_buffers()
-        if pictures:
-            self._note(pictures[0], number)
-        return bool(pictures)
-
-    def _note(self, picture: av.VideoFrame, number: int) -> None:
+    def _note(self, picture: av.VideoFrame, number: int, damaged: bool) -> None:
         if not self.parts:
             limits.check_size(picture.width, picture.height)
-        elif picture.is_corrupt or max(picture.width, picture.height) > limits.MAX_SIDE:
+        elif damaged or max(picture.width, picture.height) > limits.MAX_SIDE:
             return
         # A flag in the stream is given once, and holds from there on.
         orientation = self.parts[0].orientation if self.parts else orientation_of(picture)
         shape = shown_shape(picture.height, picture.width, orientation)
         if not self.parts or shape != self.parts[-1].shape:
             self.parts.append(Part(number if self.parts else 0, shape, orientation))
-        if len(self.parts) > limits.MAX_SIZE_CHANGES:
-            raise Unusable(f"its frame size changes over {limits.MAX_SIZE_CHANGES} times")
+        limits.check_size_changes(len(self.parts) - 1)
         self.interlaced |= picture.interlaced_frame
-        part = self.parts[-1]
-        if self._wants_view(part):
-            part.tries += 1
-            seen = view.signature(picture, orientation)
-            part.view = b"" if picture.is_corrupt else seen
-
-    @staticmethod
-    def _wants_view(part: Part) -> bool:
-        return not part.view and part.tries < _VIEW_TRIES
+        if self.parts[-1].wants_view(number) and not damaged:
+            self.parts[-1].glimpses.append(view.glimpse(picture, orientation))
 
 
 def scan(video: Video) -> Scan:
     video.prepare(strict=False)
-    looker = _Looker(video)
-    rows = array("q")
-    ends: dict[int, Any] = {}
-    digest = number = position = payload = duration = 0
-    with _complaints(video) as complaints:
-        for packet in video.packets(every_stream=True):
-            pts, dts, pos = packet.pts, packet.dts, packet.pos
-            if pts is not None:
-                ends[packet.stream_index] = max(ends.get(packet.stream_index, pts), pts)
-            if packet.stream_index != video.stream.index:
-                payload += packet.size
-                continue
+    looker, rows = _Looker(video), array("q")
+    ends: dict[int, int] = {}
+    digest = number = position = payload = duration = errors = 0
+    for packet in video.packets(every_stream=True):
+        stream, pts, pos = packet.stream_index, packet.pts, packet.pos
+        if pts is not None:
+            ends[stream] = max(ends.get(stream, pts), pts + (packet.duration or 0))
+        if stream == video.stream.index:
             slack = 0
             if pos is not None and pos > position:
                 slack, position, payload = pos - position - payload if number else 0, pos, 0
-            payload += packet.size
-            damage = packet.is_corrupt or complaints()
+            damage = packet.is_corrupt or len(video.errors) > errors or _blanked(video, packet)
             hidden = packet.is_discard or _invisible(video, packet)
-            rows.extend(NONE if value is None else value for value in (pts, dts, pos))
+            rows.extend([NONE if value is None else value for value in (pts, packet.dts, pos)])
             rows.extend((packet.size, packet.is_keyframe, hidden, damage, slack))
             digest, duration = zlib.crc32(packet, digest), packet.duration or 0
-            if packet.is_keyframe or (not looker.parts and number < _BLIND_TRIES):
-                looker.keyframe(_shown(packet), number)
-            number += 1
+            looker.offer(packet, number)
+            number, errors = number + 1, len(video.errors)
             limits.check_frames(number)
-        complaints()
+        payload += packet.size
     if not looker.parts:
         raise Unusable("none of its frames can be decoded" if number else "it holds no frames")
     streams = video.container.streams
     end = max((float(pts * (streams[i].time_base or 0)) for i, pts in ends.items()), default=0)
     packets = np.frombuffer(rows, PACKET)
     return Scan(packets, looker.parts, digest + (number << 32), duration, end, looker.interlaced)
+
+
+def _blanked(video: Video, packet: Any) -> bool:
+    """No run of zeros can occur inside a unit of H.264 or H.265, yet one may decode unremarked."""
+    if video.codec.name not in ("h264", "hevc"):
+        return False
+    data = bytes(packet)
+    return _ZEROS in data and bool(_BLANK.search(data))
 
 
 def _invisible(video: Video, packet: Any) -> bool:
@@ -166,30 +162,6 @@ def _shown(packet: Any) -> Any:
     return av.Packet(bytes(packet)) if packet.is_discard else packet
 
 
-@contextmanager
-def _complaints(video: Video) -> Iterator[Any]:
-    """Gives a function that says whether the demuxer has met damage since it was last called.
-
-    Some demuxers skip damage, or stop early, and tell only the log.
-    """
-    if av.logging.get_level() is None:
-        logging.getLogger("libav").addHandler(logging.NullHandler())
-        av.logging.set_level(av.logging.ERROR)
-    av.logging.set_skip_repeated(False)
-    name, seen = video.container.format.name, len(video.errors)
-
-    def fresh() -> bool:
-        nonlocal seen
-        if log:
-            video.errors += [text.strip() for level, by, text in log if by == name and level <= 16]
-            log.clear()
-        before, seen = seen, len(video.errors)
-        return seen > before
-
-    with av.logging.Capture() as log:
-        yield fresh
-
-
 def shown_order(url: str) -> tuple[NDArray[np.int64], bool]:
     """Decode a file to learn the order in which its packets are shown, and if any is damaged."""
     order, damaged = [], False
@@ -197,12 +169,9 @@ def shown_order(url: str) -> tuple[NDArray[np.int64], bool]:
         video.prepare(strict=False)
         video.codec.options |= {"skip_loop_filter": "all", "skip_idct": "all"}
         for packet in _numbered(video):
-            try:
-                pictures = video.decode(packet)
-            except av.FFmpegError:
-                pictures, damaged = [], True
+            pictures, spoilt = video.decode(packet)
             order += [picture.pts for picture in pictures if picture.pts is not None]
-            damaged |= any(picture.is_corrupt for picture in pictures)
+            damaged |= spoilt or any(picture.is_corrupt for picture in pictures)
     return np.array(list(dict.fromkeys(order)), np.int64), damaged
 
 

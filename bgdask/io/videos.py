@@ -7,12 +7,12 @@ from fractions import Fraction
 import numpy as np
 from numpy.typing import NDArray
 
-from bgdask.io import limits, timestamps
+from bgdask.io import limits, timestamps, view
 from bgdask.io.demux import Video
+from bgdask.io.faults import faults, mark_broken_packs
 from bgdask.io.recording import LOST, Clip, Source, Unusable
 from bgdask.io.scan import NONE, Scan, scan, shown_order
 from bgdask.io.timestamps import Timing
-from bgdask.words import count
 
 _RAW = frozenset({"h264", "hevc", "mjpeg", "mpjpeg", "jpeg_pipe", "m4v", "mpegvideo"})
 _DECODE_TIMES = _RAW | {"avi", "asf", "dhav", "ivf"}
@@ -26,12 +26,13 @@ def index_video(source: Source, fps: float) -> tuple[list[Clip], list[str], str]
         stated = _stated_rate(video)
         reordered = video.codec.has_b_frames
         found = scan(video)
+        mark_broken_packs(video, found.packets)
         timing = _timing(video, source.url, found, stated, fps, reordered)
         if timing.seconds[-1] > limits.MAX_SECONDS:
             raise Unusable("its timestamps span over ten years")
         timed = stated is not None or video.format not in _RAW
         clips = list(_clips(source, found, timing, timed))
-        return clips, list(_faults(video, found, timing)), _start_text(video, found)
+        return clips, list(faults(video, found, timing)), _start_text(video, found)
 
 
 def _stated_rate(video: Video) -> Fraction | None:
@@ -100,7 +101,7 @@ def _clips(source: Source, found: Scan, timing: Timing, timed: bool) -> Iterator
                 marks[earlier : np.searchsorted(marks[:, 0], packet.max(), "right")],
                 shape=part.shape,
                 digest=found.digest,
-                view=part.view,
+                view=view.signature(part.glimpses),
                 orientation=part.orientation,
                 timed=timed,
             )
@@ -125,30 +126,6 @@ def _marks(packets: NDArray[np.void]) -> NDArray[np.int64]:
     chosen = packets[keys[keys >= _MARK_EVERY]]
     stamp = np.where(chosen["pts"] != NONE, chosen["pts"], np.maximum(chosen["dts"], 0))
     return np.column_stack([keys[keys >= _MARK_EVERY], chosen["pos"], chosen["size"], stamp])
-
-
-def _faults(video: Video, found: Scan, timing: Timing) -> Iterator[str]:
-    if lost := int(np.sum(timing.packet == LOST)):
-        yield f"{count(lost, 'frame')} lost to damage"
-    if promise := _broken_promise(video, found, timing):
-        yield f"it is cut short or damaged: {promise}"
-    elif not lost and (video.errors or found.packets["damage"].any()):
-        yield f"it is damaged ({video.errors[0] if video.errors else 'a packet is corrupt'})"
-
-
-def _broken_promise(video: Video, found: Scan, timing: Timing) -> str:
-    """How the file falls short of its own header, if it does."""
-    held = len(found.packets)
-    if video.format in ("mov", "avi") and (listed := len(video.stream.index_entries)) > held:
-        return f"it holds {held:,} of the {listed:,} frames in its index"
-    promised = (video.container.duration or 0) / 1e6
-    margin = 0.5 + 3 * timing.last
-    if video.format == "avi":
-        promised = video.stream.frames * float(video.stream.time_base)
-        margin = 1.5 * timing.last
-    if video.format in ("avi", "flv", "asf", "matroska") and found.end + margin < promised:
-        return f"it ends at {found.end:.1f} s, and its header says {promised:.1f} s"
-    return ""
 
 
 def _start_text(video: Video, found: Scan) -> str:

@@ -1,0 +1,86 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from bgdask.errors import UsageError
+from bgdask.io.discover import discover, is_present
+from bgdask.io.stretch import open_footage
+from tests.io.archives import read, street
+
+
+def touch(root, *names):
+    for name in names:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).touch()
+
+
+def found(root, *arguments):
+    sources = discover([root / argument for argument in arguments or [""]]).sources
+    return [str(Path(source.url).relative_to(root)) for source in sources]
+
+
+def test_clutter_is_passed_over_and_counted(tmp_path):
+    touch(tmp_path, "10.MP4", "2.mp4", "2.jpg", "10.MP4.jpg", "._2.mp4", "Thumbs.db", "run.log")
+    touch(tmp_path, "thumbnails/1.jpg", "thumbnails/2.jpg", "logo.png", "note.wav", ".Trash/1.mp4")
+    touch(tmp_path, "out/zarr.json", "out/cam/zarr.json", "out/cam/1.png", "out/cam/2.png")
+    assert found(tmp_path) == ["2.mp4", "10.MP4"]
+    assert discover([tmp_path]).passed_over == {
+        "still pictures": 5,
+        "hidden files": 2,
+        "other files": 3,
+        "files of a store": 4,
+    }
+    assert found(tmp_path, *(each.name for each in tmp_path.glob("[!.t]*"))) == ["2.mp4", "10.MP4"]
+
+
+def test_globs_and_repeated_arguments(tmp_path):
+    touch(tmp_path, "a/1.mp4", "a/deep/2.mp4", "a/3.avi", "b[1]/4.mp4", "b1/5.mp4", "odd.xyz1")
+    assert found(tmp_path, "a/*.mp4") == ["a/1.mp4"]
+    assert found(tmp_path, "**/[12].mp4") == ["a/1.mp4", "a/deep/2.mp4"]
+    assert found(tmp_path, "b?") == ["b1/5.mp4"]
+    assert found(tmp_path, "b[1]") == found(tmp_path, "b[1]/*.mp4") == ["b[1]/4.mp4"]
+    assert found(tmp_path, "a", "a/1.mp4", "a/../a/deep") == ["a/1.mp4", "a/3.avi", "a/deep/2.mp4"]
+    assert found(tmp_path, "odd.xyz1") == ["odd.xyz1"]
+    for missing in "nothing.mp4", "a/*.mkv", "c/*":
+        with pytest.raises(UsageError, match="no such file or folder"):
+            found(tmp_path, missing)
+
+
+def test_linked_folders_are_entered_once(tmp_path):
+    touch(tmp_path, "disk/1.mp4", "archive/2.mp4")
+    (tmp_path / "archive/old").symlink_to(tmp_path / "disk")
+    (tmp_path / "archive/loop").symlink_to(tmp_path / "archive")
+    assert found(tmp_path, "archive") == ["archive/2.mp4", "archive/old/1.mp4"]
+
+
+def test_a_folder_that_cannot_be_listed_is_a_source_that_fails(tmp_path, monkeypatch):
+    touch(tmp_path, "locked/1.mp4", "2.mp4")
+    scandir = os.scandir
+
+    def refusing(path):  # Permissions would not stop a test that runs as root.
+        if str(path).endswith("locked"):
+            raise PermissionError(13, "Permission denied")
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", refusing)
+    assert found(tmp_path) == ["2.mp4", "locked"]
+
+
+def test_a_change_shows_in_the_stamp(tmp_path):
+    touch(tmp_path, "a.mp4", "frames/1.png", "frames/2.png")
+    before = discover([tmp_path]).sources
+    assert all(is_present(each.url, each.stamp) for each in before)
+    (tmp_path / "a.mp4").write_text("more")
+    (tmp_path / "frames/1.png").rename(tmp_path / "frames/3.png")
+    assert not {each.stamp for each in before} & {s.stamp for s in discover([tmp_path]).sources}
+    assert not any(is_present(each.url, each.stamp) for each in before)
+
+
+@pytest.mark.parametrize(
+    "name", ["a b", "é入口", "[x]{y}", 'it\'s "so"', "a:b%03d", "-i", "a\nb", "*?#", "caf\udce9"]
+)
+def test_odd_names_are_read_like_plain_ones(tmp_path, name):
+    (tmp_path / name).mkdir()
+    street(0.2).save(tmp_path / "a.mp4").rename(tmp_path / name / f"{name}.mp4")
+    assert sum(frame is not None for frame in read(open_footage(tmp_path / name))) == 5

@@ -1,0 +1,132 @@
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bgdask.io.recording import NS, Clip, Source
+from bgdask.io.stretch import open_footage
+from bgdask.io.timeline import Timeline
+from tests.io.archives import cameras, read, remux, same, street
+
+NOON = 1_706_702_400
+
+
+def clip(name, start=None, rows=50, fps=25, **more):
+    packets = np.arange(rows)
+    clock = {} if start is None else {"clock": round((NOON + start) * NS), "precision": 1}
+    facts = {"shape": (2, 2), "digest": hash(name), "view": b"", "origin": "name"} | clock | more
+    seconds, marks = np.arange(rows + 1) / fps, np.zeros((0, 4), int)
+    return Clip.of(Source(f"/a/{name}.mp4", ""), 0, seconds, packets, packets, marks, **facts)
+
+
+def seconds(timeline):
+    return (timeline.times(range(len(timeline))) - NOON * NS) / NS
+
+
+@pytest.mark.parametrize(("suffix", "fps"), [("mp4", 25), ("mkv", 30), ("ts", 30000 / 1001)])
+@pytest.mark.parametrize("clocked", [False, True])
+def test_a_cut_recording_equals_the_uncut_one(tmp_path, suffix, fps, clocked):
+    def name(number):
+        return f"20240131_1200{int(number * 35 / fps):02}" if clocked else f"part{number}"
+
+    scene = street(420 / fps, fps=fps, width=96, height=64)
+    whole = scene.save(tmp_path / "whole" / f"{name(0)}.mp4", g=35, sc_threshold=0)
+    for n in range(12):
+        remux(whole, tmp_path / "cut" / f"{name(n)}.{suffix}", keep=lambda p, n=n: p // 35 == n)
+    [timeline] = cameras(tmp_path / "cut").values()
+    cut, uncut = timeline.footage(range(len(timeline))), open_footage(whole)
+    assert np.array_equal(timeline.times(range(420)), uncut.timeline.times(range(420)))
+    assert np.array_equal(cut.keyframes, uncut.keyframes)
+    assert list(timeline.spans(3)) == list(uncut.timeline.spans(3))
+    assert list(timeline.gaps()) == []
+    assert same(read(cut), read(uncut))
+    assert same(read(timeline.footage(range(50, 150))), read(uncut, range(50, 150)))
+
+
+@pytest.mark.parametrize("copy", ["backup/part1.mp4", "Copy of part1.mp4", "part1 (1).mp4"])
+def test_a_copy_counts_once(tmp_path, copy):
+    parts = [street(3).save(tmp_path / f"part{n}.mp4", 25 * n, 25 * n + 25) for n in range(3)]
+    (tmp_path / "backup").mkdir()
+    shutil.copy(parts[1], tmp_path / copy)
+    [timeline] = cameras(tmp_path).values()
+    assert timeline.sources(range(len(timeline))) == list(map(str, parts))
+    assert timeline.repeats == {(str(tmp_path / copy), 0): f"a copy of {parts[1]}"}
+
+
+def test_equal_files_of_a_still_scene_all_count():
+    assert len(Timeline.of(clip(f"part{n}", digest=1) for n in range(3))) == 150
+
+
+def test_overlaps_copies_and_missing_hours():
+    clips = [clip("a", 0, 100), clip("copy", 0, 100), clip("b", 3, 100), clip("inside", 4)]
+    timeline = Timeline.of([*clips, clip("c", 7), clip("late", 7200)])
+    assert np.allclose(seconds(timeline), np.r_[0:225, 180_000:180_050] / 25)
+    assert list(timeline.gaps()) == [(225, (NOON + 9) * NS, (NOON + 7200) * NS)]
+    assert timeline.rows(np.array([99, 100])).frame.tolist() == [99, 25]
+    assert [source for source, _ in timeline.repeats] == [
+        "/a/copy.mp4",
+        "/a/b.mp4",
+        "/a/inside.mp4",
+    ]
+
+
+def test_numbered_parts_with_one_clock_follow_on():
+    parts = [clip(f"20240131_120000_{n}", 0, 50 - 10 * (n % 2)) for n in range(12)]
+    timeline = Timeline.of(parts)
+    assert [piece.clip for piece in timeline.pieces] == parts
+    assert np.allclose(seconds(timeline), np.arange(540) / 25)
+
+
+@pytest.mark.parametrize("true_fps", [24.99, 25.01])
+def test_a_drifting_recorder_loses_no_frame_and_keeps_to_its_clock(true_fps):
+    starts = np.arange(500) * 1500 / true_fps
+    timeline = Timeline.of(clip(f"{n}", int(start), 1500) for n, start in enumerate(starts))
+    assert len(timeline) == 500 * 1500
+    assert list(timeline.gaps()) == []
+    assert abs(seconds(timeline)[::1500] - starts).max() < 2
+
+
+def test_an_assumed_rate_gives_way_to_the_clock():
+    timeline = Timeline.of(clip(f"{n}", 10 * n, 300, timed=False) for n in range(3))
+    assert np.allclose(seconds(timeline)[:601], np.arange(601) / 30, atol=1e-5)
+
+
+def test_only_the_spans_that_new_footage_touches_change():
+    clips = [clip(f"{n}", 2 * n) for n in range(10)]
+    before, after = (
+        Timeline.of(clips[2:]),
+        Timeline.of([*clips[:-1], replace(clips[-1], stamp="x")]),
+    )
+    prints = [{cell: t.fingerprint(rows) for cell, rows in t.spans(5)} for t in (before, after)]
+    assert [prints[0][cell] == mark for cell, mark in prints[1].items()] == [
+        False,
+        True,
+        True,
+        False,
+    ]
+
+
+STARTS = st.none() | st.integers(0, 12) | st.integers(0, 1200).map(lambda n: n / 100)
+CLIPS = st.tuples(STARTS, st.integers(1, 120), st.sampled_from([1, 12.5, 30]), st.booleans())
+
+
+@given(st.lists(CLIPS, min_size=1, max_size=12), st.randoms())
+def test_any_clips_in_any_order_give_one_increasing_timeline(facts, random):
+    clips = [
+        clip(f"{n}{'x' * (n % 2)}", start, rows, fps, timed=timed)
+        for n, (start, rows, fps, timed) in enumerate(facts)
+    ]
+    timeline = Timeline.of(clips)
+    assert Timeline.of(random.sample(clips, len(clips))) == timeline
+    times = timeline.times(range(len(timeline)))
+    assert (np.diff(times) > 0).all()
+    whole = {piece.clip.key for piece in timeline.pieces if not piece.skip}
+    assert whole ^ set(timeline.repeats) == {each.key for each in clips}
+    spans = list(timeline.spans(3))
+    assert [cell for cell, rows in spans for _ in rows] == (times // (3 * NS)).tolist()
+    for _, rows in spans:
+        near = (times >= times[rows.start] - NS) & (times <= times[rows.stop - 1] + 2 * NS)
+        assert list(timeline.around(rows, 1, 2)) == np.flatnonzero(near).tolist()
