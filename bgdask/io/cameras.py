@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import count
 
@@ -41,7 +41,9 @@ def group(
     cameras = [camera for shape in sorted(by_size) for camera in _cameras(by_size[shape])]
     for camera in sorted(cameras, key=lambda each: min(order[clip.key] for clip in each.clips)):
         if camera.name is None:
-            camera.name = next(name for name in _names(camera) if name.casefold() not in taken)
+            camera.name = next(
+                name for name in _names(camera, taken) if name.casefold() not in taken
+            )
             taken[camera.name.casefold()] = camera.name, camera.clips[0].shape
     return {clip.key: camera.name or "" for camera in cameras for clip in camera.clips}
 
@@ -64,9 +66,13 @@ def _by_pattern(clip: Clip, pattern: str | None, taken: dict[str, tuple[str, Sha
     return name
 
 
-def _names(camera: Camera) -> Iterator[str]:
+def _names(camera: Camera, taken: dict[str, tuple[str, Shape]]) -> Iterator[str]:
     """Names for a camera, best first, from the parts of its path that all its files would have."""
-    clip = min(camera.clips, key=lambda clip: (len(clip.source), names.natural(clip.source)))
+    families = {clip.source: names.family(clip.source) for clip in camera.clips[:200]}
+    sizes = Counter(families.values())
+    clip = min(
+        camera.clips[:200], key=lambda c: (-sizes[families[c.source]], len(c.source), c.source)
+    )
     path = clip.source if clip.images and "*" not in clip.source else names.stem(clip.source)
     *folders, last = (part.replace("*", " ") for part in without_dates(path).split("/"))
     label = names.label(last)
@@ -74,7 +80,7 @@ def _names(camera: Camera) -> Iterator[str]:
     words = [word for part in (*folders, plain) if (word := _telling(part))] or ["camera"]
     yield words[-1]
     height, width = clip.shape
-    if clip.first:
+    if taken[words[-1].casefold()][1] != clip.shape:
         yield f"{words[-1]}-{width}x{height}"
     if len(camera.families) == 1 and len(words) > 1 and _telling(plain):
         yield f"{words[-2]}-{words[-1]}"

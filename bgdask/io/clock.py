@@ -14,16 +14,18 @@ YEARS = range(1990, 2100)
 
 _YEAR = r"(?P<year>199\d|20\d\d)"
 _TIME = r"""
-    (?:(?:[-_ /.T]{0,3}|[ ]at[ ]|/[^\d/]*(?:\d{1,3}[^\d/]+)??)
-    (?P<hour>\d\d|\d(?=[.:h]))(?P<colon>[-_.:/h]?)(?P<minute>[0-5]\d)
-    (?:(?:(?P=colon)|(?<=[/h]\d\d)[-_.m]?)(?P<second>[0-5]\d)s?
+    (?:(?:[-_ .]{0,3}|(?P<iso>T)|[ ]at[ ]
+         |/(?!\d\d/\d\d(?:[-_.:]\d\d[-_.:]\d\d(?!\d)|\d{4}))  # Unless the name repeats the hour.
+         |/(?:[^/]+/){0,3}(?:[^/]*?[^\d/])??(?=\d\d(?P<mark>[-_.:]?)\d\d(?P=mark)\d\d(?!\d)))
+    (?P<hour>[01]\d|2[0-3]|\d(?=[.:h]))(?P<colon>[-_.:/h]?|H/)(?P<minute>[0-5]\d)
+    (?:(?:(?P=colon)|(?<=[/h]\d\d)[-_.mM]?)(?P<second>[0-5]\d)[sS]?
        (?:(?:\.|(?=\d{3}(?!\d)))(?P<fraction>\d{1,9}))?)?
     (?:\s?(?P<half>[AaPp][Mm])(?![A-Za-z]))?
-    (?P<zone>Z(?![a-z])|[ _]?UTC|\+[01]\d:?[034][05]|-[01]\d:[034][05])?)?
+    (?P<zone>Z(?![a-z])|[ _]?UTC|(?(iso)[-+]|\+)[01]\d:?[034][05](?!\d))?)?
     (?!\d)
 """
 _YEAR_FIRST = re.compile(
-    rf"(?<!\d){_YEAR}(?P<dash>[-_./]?)(?P<month>[01]\d)(?:(?P=dash)|/)(?P<day>[0-3]\d){_TIME}", re.X
+    rf"(?<!\d){_YEAR}[-_./Y]?(?P<month>[01]\d)[-_./M]?(?P<day>[0-3]\d)D?{_TIME}", re.X
 )
 _YEAR_LAST = re.compile(
     rf"(?<!\d)(?P<day>\d\d?)(?P<dash>[-_.])(?P<month>\d\d?)(?P=dash){_YEAR}{_TIME}", re.X
@@ -37,6 +39,8 @@ _UNIX = re.compile(
     r"(?:(?:\.|(?=(?:\d{3}){1,3}(?!\d)))(?P<fraction>\d{1,9}))?(?![0-9a-fA-F])"
 )
 _DATES = (_YEAR_FIRST, _YEAR_LAST, _YEAR_LAST_PACKED)
+_GLUED = re.compile(r"(?<=[A-Za-z]{2})\d{1,2}(?=[-_])")
+"""A number such as that of ch01_, which is no part of a time."""
 _HAS_YEAR = re.compile(r"199\d|20\d\d|\d{10}")
 
 
@@ -57,8 +61,16 @@ def without_dates(path: str) -> str:
     """The path with a star in the place of each date and time."""
     if _HAS_YEAR.search(path):
         for pattern in (*_DATES, _UNIX):
-            path = pattern.sub("*", path)
+            path = pattern.sub(_star, path)
     return path
+
+
+def _star(match: re.Match[str]) -> str:
+    """Keeps any folders and words that lie between a date and its time."""
+    if match.re is _UNIX or match["mark"] is None:
+        return "*"
+    between = match.string[max(match.end("day"), match.end("year")) : match.start("hour")]
+    return f"*{between}*"
 
 
 def from_name(path: str, timezone: str, date_order: str | None) -> Clock | None:
@@ -78,6 +90,7 @@ def from_name(path: str, timezone: str, date_order: str | None) -> Clock | None:
 
 
 def _matches(text: str) -> Iterator[re.Match[str]]:
+    text = _GLUED.sub("x", text)
     for pattern in _DATES:
         yield from (match for match in pattern.finditer(text) if _has_time(match))
     yield from _UNIX.finditer(text)
@@ -85,7 +98,7 @@ def _matches(text: str) -> Iterator[re.Match[str]]:
 
 def _has_time(match: re.Match[str]) -> bool:
     """Four bare digits after a date, as in 20240131_0001, may well be a counter."""
-    marked = match["colon"] or "T" in match[0]
+    marked = match["colon"] or match["iso"]
     return bool(match["second"] or (match["minute"] and marked))
 
 

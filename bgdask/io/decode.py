@@ -94,6 +94,7 @@ class _Group(NamedTuple):
     earlier: int
     """The entry of the group two before."""
     packets: set[int]
+    after_loss: bool
 
 
 def decode_rows(clip: Clip, rows: NDArray[np.int64]) -> Iterator[Decoded]:
@@ -127,7 +128,8 @@ def _groups(table: Table, rows: NDArray[np.int64]) -> Iterator[tuple[_Group, lis
         entry, earlier = table.entry[bounds[[number, max(number - 2, 0)]]].tolist()
         packets = set(table.packet[bounds[number] : bounds[number + 1]].tolist())
         wanted = table.packet[rows[cuts[number] : cuts[number + 1]]].tolist()
-        yield _Group(entry, min(earlier, entry), packets), wanted
+        after_loss = LOST in table.packet[bounds[max(number - 1, 0)] : bounds[number]]
+        yield _Group(entry, min(earlier, entry), packets, after_loss), wanted
 
 
 def _pictures(tape: Tape, group: _Group, first: int, last: int) -> Iterator[av.VideoFrame | None]:
@@ -157,8 +159,7 @@ def _while_sound(clip: Clip, tape: Tape, group: _Group, wanted: list[int]) -> It
             picture = next(pictures, None)
             if picture is None or picture.is_corrupt or len(early) > _DELAY:
                 return
-            # A keyframe that only starts a gradual refresh needs the frames before it too.
-            if picture.pts == group.entry and picture.pict_type == PictureType.P:
+            if _is_false_key(picture, group):
                 return
             if picture.pts is not None and picture.pts in needed and _fits(clip, picture):
                 early[picture.pts] = picture
@@ -176,6 +177,7 @@ def _salvaged(clip: Clip, tape: Tape, group: _Group, wanted: list[int]) -> Itera
             if picture is False:
                 break
             spoilt |= picture is None or picture.is_corrupt
+            spoilt = spoilt or (group.after_loss and _is_false_key(picture, group))
             newest = max(newest, picture.pts) if picture else newest
             if picture and picture.pts in needed and _fits(clip, picture):
                 # A copy: which buffers the decoder reuses must not depend on the reader.
@@ -184,6 +186,11 @@ def _salvaged(clip: Clip, tape: Tape, group: _Group, wanted: list[int]) -> Itera
         frame, concealed = early.pop(number, (None, False))
         spoilt |= frame is None
         yield frame, concealed
+
+
+def _is_false_key(picture: av.VideoFrame, group: _Group) -> bool:
+    """A keyframe that only starts a gradual refresh needs the frames before it too."""
+    return picture.pts == group.entry and picture.pict_type == PictureType.P
 
 
 def _fits(clip: Clip, picture: av.VideoFrame) -> bool:

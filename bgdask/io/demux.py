@@ -72,7 +72,7 @@ class Video:
 
     def prepare(self, *, strict: bool) -> None:
         """Set the decoder up. A strict one raises an error where it could have concealed it."""
-        options = {"max_pixels": _OPTIONS["max_pixels"], "flags": "+output_corrupt"}
+        options = {"max_pixels": _OPTIONS["max_pixels"]}
         if self.codec.name == "h264":
             options["strict"] = "strict"  # Else it may guess too short a delay, and drop frames.
         elif strict:

@@ -4,9 +4,10 @@ import hashlib
 import mimetypes
 import os
 import re
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator
 from glob import has_magic
+from stat import S_ISDIR, S_ISREG
 from typing import NamedTuple
 
 from bgdask.errors import UsageError
@@ -24,7 +25,10 @@ VIDEOS = frozenset(
 IMAGES = frozenset({"jpg", "jpeg", "png", "bmp", "tif", "tiff"})
 _CLUTTER = frozenset({"log", "db", "ini", "idx", "thm", "lrv", "tmp", "nfo", "md5", "toml", "yaml"})
 _THUMBNAIL = re.compile(r"(?<![a-z])(thumb(nail)?s?|previews?|posters?)(?![a-z])", re.I)
-_HIDDEN = re.compile(r"/(\.|@eaDir/|__MACOSX/|\$RECYCLE\.BIN/|#recycle/)")
+_HIDDEN = re.compile(r"/(\.|(@eaDir|__MACOSX|\$RECYCLE\.BIN|#recycle|lost\+found)(/|$))")
+
+
+UNREACHABLE = Stat(0, 0)
 
 
 class Found(NamedTuple):
@@ -89,7 +93,7 @@ def _files(argument: str | os.PathLike[str]) -> tuple[str, dict[str, Stat]]:
     if where.is_file():
         return where.url, {where.url: where.stat()}
     if where.is_dir():
-        return where.url, {file.url: stat for file, stat in where.walk()}
+        return where.url, dict(_walk(where))
     root = where
     while has_magic(root.url) and not root.is_dir():
         root = root.parent
@@ -110,9 +114,40 @@ def _glob(root: Location, parts: list[str]) -> Iterator[tuple[str, Stat]]:
     if root.path and parts[0] != "**":
         tops = [root / name for name in root.names() if first.fullmatch(f"/{name}")]
     for top in tops:
-        for file, stat in [(top, top.stat())] if top.path and top.is_file() else top.walk():
-            if pattern.fullmatch(file.url, len(root.url.rstrip("/"))):
-                yield file.url, stat
+        for url, stat in [(top.url, top.stat())] if top.path and top.is_file() else _walk(top):
+            if pattern.fullmatch(url, len(root.url.rstrip("/"))):
+                yield url, stat
+
+
+def _walk(root: Location) -> Iterator[tuple[str, Stat]]:
+    """Every file below, through links too. What cannot be reached is given as UNREACHABLE."""
+    if not root.path:
+        yield from ((file.url, stat) for file, stat in root.walk())
+        return
+    folders, seen = deque([root.url]), set()
+    while folders:
+        folder = folders.popleft()
+        try:
+            if (real := os.path.realpath(folder)) in seen:
+                continue
+            seen.add(real)
+            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+        except OSError:
+            yield folder, UNREACHABLE
+            continue
+        if any(entry.name == "zarr.json" for entry in entries):  # A store holds very many files.
+            entries = [entry for entry in entries if entry.name == "zarr.json"]
+        for entry in entries:
+            try:
+                found = entry.stat()
+            except OSError:
+                if entry.is_symlink() and names.suffix(entry.name) in VIDEOS:
+                    yield entry.path, UNREACHABLE
+                continue
+            if S_ISDIR(found.st_mode):
+                folders.append(entry.path)
+            elif S_ISREG(found.st_mode):
+                yield entry.path, Stat(found.st_size, found.st_mtime_ns)
 
 
 def _translate(part: str) -> str:
@@ -138,12 +173,14 @@ def _sorted_out(root: str, files: dict[str, Stat]) -> Iterator[tuple[str, Stat, 
         below, name = url[len(root) :], url.rpartition("/")[2]
         suffix = names.suffix(name)
         if url.startswith(stores):
-            kind = "files of a store"
+            if url.removesuffix("zarr.json") not in stores:
+                continue
+            kind = "stores"
         elif name.startswith("._") or _HIDDEN.search(below):
             kind = "hidden files"
         elif suffix in IMAGES:
             kind = "still pictures" if _THUMBNAIL.search(below) else "image"
-        elif suffix in VIDEOS or (not below and _may_be_video(name)):
+        elif suffix in VIDEOS or stat is UNREACHABLE or (not below and _may_be_video(name)):
             kind = "video"
         else:
             kind = "other files"

@@ -4,7 +4,8 @@ import os
 import struct
 import warnings
 import zlib
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from io import BytesIO
 from itertools import groupby
@@ -23,53 +24,65 @@ from bgdask.io.watchdog import watched
 from bgdask.settings import Settings
 from bgdask.words import count
 
-_CODECS = {b"\xff\xd8": "mjpeg", b"\x89P": "png", b"BM": "bmp", b"II": "tiff", b"MM": "tiff"}
-_ORIENTATION, _WIDTH, _HEIGHT = 274, 256, 257
+_CODECS = {b"\xff\xd8": "mjpeg", b"\x89P": "png", b"BM": "bmp"}
+_ORIENTATION = 274
 _Layout = tuple[tuple[int, int], int]
 """The shape as shown, and the orientation."""
 
 
 class ImageDecoder:
-    """Decodes single images with FFmpeg, which gives a JPEG's planes without going through RGB."""
+    """Decodes whole images. FFmpeg gives a JPEG's planes without going through RGB."""
 
     def __init__(self) -> None:
         self._codecs: dict[str, Any] = {}
 
-    def decode(self, data: bytes) -> tuple[av.VideoFrame, bool]:
-        """The picture, and whether it is damaged."""
+    def decode(self, data: bytes) -> av.VideoFrame:
         name = _CODECS.get(data[:2])
         if name is None:
-            raise Unusable("it is not an image")
-        if name not in self._codecs:
-            self._codecs[name] = _codec(name, "explode")
+            return _decode_tiff(data)
+        if name == "mjpeg" and data.rfind(b"\xff\xd9") < data.rfind(b"\xff\xda"):
+            raise Unusable("it is cut short")
+        packet: Any = av.Packet(len(data))  # Made this way, it has the padding that FFmpeg needs.
+        packet.update(data)
+        packet.is_keyframe = True  # Else a PNG is added to the one before.
+        codec = self._codecs.pop(name, None) or _codec(name)
         try:
-            cut_short = name == "mjpeg" and data.rfind(b"\xff\xd9") < data.rfind(b"\xff\xda")
-            if not cut_short:
-                return _decode(self._codecs[name], data), False
-        except Unusable:
-            del self._codecs[name]
-        # A new decoder, so that no earlier picture shows through the damage.
-        return _decode(_codec(name, "0"), data), True
+            with watched:
+                [picture] = codec.decode(packet)
+        except (av.FFmpegError, ValueError):
+            raise Unusable("it is damaged") from None
+        self._codecs[name] = codec
+        return picture
 
 
-def _codec(name: str, err_detect: str) -> Any:
+def _codec(name: str) -> Any:
     codec: Any = av.CodecContext.create(name, "r")
     codec.thread_count = 1
-    codec.options = {"err_detect": err_detect, "max_pixels": str(2 * limits.MAX_SIDE**2)}
+    codec.options = {"err_detect": "explode", "max_pixels": str(2 * limits.MAX_SIDE**2)}
     return codec
 
 
-def _decode(codec: Any, data: bytes) -> av.VideoFrame:
-    packet: Any = av.Packet(len(data))  # Made this way, it has the padding that FFmpeg needs.
-    packet.update(data)
+def _decode_tiff(data: bytes) -> av.VideoFrame:
+    """Pillow knows more of TIFF's many kinds than FFmpeg does, and turns them upright itself."""
+    with _opened(data) as image:
+        if image.mode.startswith("I;16"):
+            return av.VideoFrame.from_ndarray(np.asarray(image, "<u2"), "gray16le")
+        return av.VideoFrame.from_ndarray(np.asarray(image.convert("RGB")), "rgb24")
+
+
+@contextmanager
+def _opened(data: bytes) -> Iterator[Any]:
+    from PIL import Image
+
     try:
-        with watched:
-            pictures = codec.decode(packet) or codec.decode(None)
-    except av.FFmpegError as error:
-        raise Unusable(str(error.strerror)) from None
-    if not pictures:
-        raise Unusable("it holds no picture")
-    return pictures[0]
+        with warnings.catch_warnings(action="ignore"):
+            image = Image.open(BytesIO(data), formats=("JPEG", "PNG", "BMP", "TIFF"))
+            limits.check_size(*image.size)
+            yield image
+    except Image.DecompressionBombError:
+        raise Unusable(f"it is over the limit of {limits.MAX_SIDE}x{limits.MAX_SIDE}") from None
+    except (OSError, ValueError, SyntaxError, struct.error):
+        raise Unusable("it is not a whole image") from None
 
 
 @lru_cache(maxsize=4)
@@ -151,30 +164,18 @@ def _layouts(folder: Location, files: tuple[str, ...]) -> tuple[list[_Layout], d
 
 
 def _layout(data: bytes) -> _Layout:
-    from PIL import Image
-
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            image: Any = Image.open(BytesIO(data), formats=("JPEG", "PNG", "BMP", "TIFF"))
-            width, height = image.size
-            if image.format == "TIFF":
-                width, height = image.tag_v2[_WIDTH], image.tag_v2[_HEIGHT]
-            # Asking a PNG for Exif data that it lacks would decode it.
-            tagged = "exif" in image.info or image.format == "TIFF"
-            orientation = image.getexif().get(_ORIENTATION) if tagged else 1
-    except Image.DecompressionBombError:
-        raise Unusable(f"it is over the limit of {limits.MAX_SIDE}x{limits.MAX_SIDE}") from None
-    except (OSError, ValueError, SyntaxError, struct.error):
-        raise Unusable("it is not a whole image") from None
-    limits.check_size(width, height)
+    with _opened(data) as image:
+        # Asking a PNG for Exif data that it lacks would decode it.
+        tagged = "exif" in image.info and image.format != "TIFF"
+        orientation = image.getexif().get(_ORIENTATION) if tagged else 1
     orientation = orientation if orientation in range(1, 9) else 1
-    return shown_shape(height, width, orientation), orientation
+    return shown_shape(image.height, image.width, orientation), orientation
 
 
 def _view(folder: Location, files: list[str], orientation: int) -> bytes:
     glimpses = []
     for name in files[:600][:: max(1, min(len(files), 600) // 4)]:
         with suppress(Unusable):
-            picture, damaged = ImageDecoder().decode((folder / name).read_bytes())
-            glimpses += [] if damaged else [view.glimpse(picture, orientation)]
+            picture = ImageDecoder().decode((folder / name).read_bytes())
+            glimpses.append(view.glimpse(picture, orientation))
     return view.signature(glimpses)

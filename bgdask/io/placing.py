@@ -4,6 +4,8 @@ import heapq
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import pairwise, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,7 +51,7 @@ class Piece(NamedTuple):
 def place(clips: Iterable[Clip]) -> tuple[list[Piece], dict[ClipKey, str]]:
     """The pieces in order, and why any clip is wholly or partly left out."""
     repeats: dict[ClipKey, str] = {}
-    clips = _without_copies(list(clips), repeats)
+    clips = _without_copies(_without_counters(list(clips)), repeats)
     layer = _Layer(repeats)
     clockless = [clip for clip in clips if clip.clock is None]
     for clip in sorted(clockless, key=lambda clip: (names.natural(clip.source), clip.first)):
@@ -57,6 +59,33 @@ def place(clips: Iterable[Clip]) -> tuple[list[Piece], dict[ClipKey, str]]:
     for stated, clip in _by_clock([clip for clip in clips if clip.clock is not None]):
         layer.put(clip, stated)
     return layer.pieces, repeats
+
+
+def _without_counters(clips: list[Clip]) -> list[Clip]:
+    """Take the clocks from a series whose files last far longer than their names lie apart.
+
+    In 20240131_000012 the last digits may be a counter, and only the other files can tell.
+    """
+    named = [clip for clip in clips if clip.origin == "name" and clip.timed and not clip.first]
+    named.sort(key=lambda clip: (clip.clock, clip.source))
+    if not any(starmap(_counts_on, pairwise(named))):
+        return clips
+    family = {clip.source: names.family(clip.source) for clip in clips}
+    series = defaultdict(list)
+    for clip in named:
+        series[family[clip.source]].append(clip)
+    counted = {
+        key
+        for key, own in series.items()
+        if len(own) > 1 and 2 * sum(starmap(_counts_on, pairwise(own))) > len(own) - 1
+    }
+    unset: dict[str, Any] = {"clock": None, "origin": ""}
+    return [replace(clip, **unset) if family[clip.source] in counted else clip for clip in clips]
+
+
+def _counts_on(one: Clip, other: Clip) -> bool:
+    step = ((other.clock or 0) - (one.clock or 0)) / NS
+    return one.duration >= 1.5 and 0 < step <= max(1, one.duration / 5) and not one.repeat
 
 
 def _without_copies(clips: list[Clip], repeats: dict[ClipKey, str]) -> list[Clip]:

@@ -32,7 +32,7 @@ class Table(NamedTuple):
     """When each row of a clip is shown, and how to get at it. Packets count in file order."""
 
     offset: NDArray[np.int64]
-    """Nanoseconds since the clip's first row. Zeros if the clip is steady."""
+    """Nanoseconds since the clip's first row."""
     packet: NDArray[np.int64]
     """The packet that holds the row, or LOST."""
     entry: NDArray[np.int64]
@@ -110,7 +110,7 @@ class Clip:
         steady = bool(np.ptp(steps) < 1e-9)
         usual = np.sort(steps)[(len(steps) - 1) // 2]
         gaps = np.flatnonzero(steps[:-1] >= usual + max(GAP_SECONDS, 2 * usual)) + 1
-        offset = np.rint((seconds[:-1] - seconds[0]) * NS * (not steady)).astype(np.int64)
+        offset = np.rint((seconds[:-1] - seconds[0]) * NS).astype(np.int64)
         return cls(
             source.url,
             source.stamp,

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -108,14 +109,12 @@ class Stretch:
 def _decode_images(clip: Clip, rows: NDArray[np.int64]) -> Iterator[Decoded]:
     folder, files, decoder = folder_of(clip.source), file_names(clip.images), ImageDecoder()
     for number in clip.frames.packet[rows].tolist():
-        frame, damaged = None, False
-        try:
+        frame = None
+        with suppress(Unusable, OSError, av.FFmpegError):  # The caller notes the loss.
             if number != LOST:
-                picture, damaged = decoder.decode((folder / files[number]).read_bytes())
+                picture = decoder.decode((folder / files[number]).read_bytes())
                 frame = shown(picture, clip.orientation)
-        except (Unusable, OSError, av.FFmpegError):
-            pass  # The row is lost, and the caller notes that.
-        yield (frame if frame and frame.y.shape == clip.shape else None), damaged
+        yield (frame if frame and frame.y.shape == clip.shape else None), False
 
 
 def _reason(error: Exception) -> str:

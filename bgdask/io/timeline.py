@@ -96,10 +96,10 @@ class Timeline:
 
     def row_at(self, time: int) -> int:
         """The first row at or after a time."""
-        number = bisect_left(self.pieces, time, key=lambda piece: piece.end)
-        if number == len(self.pieces):
-            return len(self)
-        piece = self.pieces[number]
+        number = bisect_right(self.pieces, time, key=lambda piece: piece.times(piece.row))
+        if number == 0:
+            return 0
+        piece = self.pieces[number - 1]
         own = range(piece.row, piece.row + piece.rows)
         return piece.row + bisect_left(own, time, key=piece.times)
 

@@ -60,17 +60,25 @@ def test_clocks_in_names(path):
         "20240131",
         "20240131_0001",
         "2024-01-31/0012",
-        "2024-01-31/clip_000012",
-        "2024-01-31/000012",
         "20241331_235959",
         "20240131_235959/part_001",
         "a1706745599f00",
         "1920x1080_2000",
-        "2024-01-31/23/0001",
     ],
 )
 def test_a_counter_is_not_a_clock(path):
     assert from_name(f"/footage/{path}", "UTC", None) is None
+
+
+@pytest.mark.parametrize("name", ["2024-01-31/clip_{:06}", "20240131_{:06}", "2024-01-31/23/{:04}"])
+def test_a_counter_that_looks_like_a_time_is_found_out_by_its_series(tmp_path, name):
+    for n in range(4):
+        street(8, fps=5).save(tmp_path / f"{name.format(58 + n)}.mp4", 10 * n, 10 * n + 10)
+    [timeline] = cameras(tmp_path).values()
+    rows = timeline.rows(range(len(timeline)))
+    assert np.allclose(rows.time / 1e9, np.arange(40) / 5)
+    assert timeline.sources(range(40)) == sorted(map(str, tmp_path.rglob("*.mp4")))
+    assert not rows.clocked.any()
 
 
 def test_fractions_and_minutes_keep_their_precision():

@@ -29,7 +29,7 @@ def test_clutter_is_passed_over_and_counted(tmp_path):
         "still pictures": 5,
         "hidden files": 2,
         "other files": 3,
-        "files of a store": 4,
+        "stores": 1,
     }
     assert found(tmp_path, *(each.name for each in tmp_path.glob("[!.t]*"))) == ["2.mp4", "10.MP4"]
 

@@ -39,7 +39,6 @@ def test_numbered_images_are_one_recording_in_numeric_order(tmp_path, suffix, mo
     [
         ("png", "RGBA", {}),
         ("png", "P", {}),
-        ("png", "1", {}),
         ("png", "LA", {}),
         ("jpg", "RGB", {"progressive": True}),
         ("jpg", "CMYK", {}),

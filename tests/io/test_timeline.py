@@ -16,7 +16,9 @@ NOON = 1_706_702_400
 
 def clip(name, start=None, rows=50, fps=25, **more):
     packets = np.arange(rows)
-    clock = {} if start is None else {"clock": round((NOON + start) * NS), "precision": 1}
+    clock = (
+        {"origin": ""} if start is None else {"clock": round((NOON + start) * NS), "precision": 1}
+    )
     facts = {"shape": (2, 2), "digest": hash(name), "view": b"", "origin": "name"} | clock | more
     seconds, marks = np.arange(rows + 1) / fps, np.zeros((0, 4), int)
     return Clip.of(Source(f"/a/{name}.mp4", ""), 0, seconds, packets, packets, marks, **facts)

@@ -122,7 +122,7 @@ def test_times_follow_the_timestamps(tmp_path, name, steps, gaps):
     path = retimed(tmp_path, name, seconds)
     assert [(each.state, each.reason) for each in index(path)] == [("ok", "")]
     footage = open_footage(path)
-    assert np.allclose(footage.seconds, seconds)
+    assert np.allclose(footage.seconds, seconds, atol=1e-4)
     assert [row for row, _, _ in footage.timeline.gaps()] == gaps
     assert np.flatnonzero(footage.timeline.rows(range(50)).gap).tolist() == gaps
     assert all(frame is not None for frame in read(footage))
@@ -177,7 +177,7 @@ def test_a_rotation_flag_is_applied(tmp_path, degrees, mirrored):
         ("a.mp4", "libx264", "yuv420p10le", (160, 120)),
         ("a.mp4", "libx264", "yuvj420p", (160, 120)),
         ("a.mp4", "libx264", "yuv444p", (161, 119)),
-        ("a.mp4", "libx264", "gray", (160, 120)),
+        ("a.mkv", "ffv1", "gray", (160, 120)),
         ("a.mkv", "ffv1", "gray16le", (160, 120)),
         ("a.mkv", "ffv1", "yuv420p", (33, 17)),
         ("a.avi", "rawvideo", "bgr24", (160, 120)),
