@@ -203,10 +203,12 @@ class _Work:
         return (start <= self.rows.time) & (self.rows.time < end)
 
     def _can_reuse_poses(self, application: Pass) -> bool:
-        """They were found against the model of the last whole pass, which `absorb` shapes."""
+        """They were found against the model of the last whole pass, which `absorb` shapes,
+        and they name the frames that it was fitted to."""
         passes = application, _since_whole(self.history())[0]
         now, then = (self.job.recipes[made.recipe].settings.absorb for made in passes)
-        return application.region is not None and now == then
+        all_there = self.job.keeps_frames or not self.absent
+        return application.region is not None and now == then and all_there
 
     def _poses(self) -> NDArray[np.void]:
         poses = np.empty(len(self.task.own), POSE)

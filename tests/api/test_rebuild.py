@@ -101,8 +101,9 @@ def test_rows_of_deleted_recordings_are_frozen(tmp_path, own_archive):
     bgdask.rebuild(store)
     assert np.array_equal(stores.masks(store), before)
 
-    bgdask.rebuild(store, region=BOX, **KEEN)
+    bgdask.rebuild(store, region=BOX, sensitivity=0.55)
     assert np.array_equal(stores.masks(store)[: 250 * FPS], before[: 250 * FPS])
+    assert (stores.masks(store) != before).mean() < 0.01
 
     outcome = bgdask.rebuild(store, **KEEN)
     assert outcome.frozen == {str(own_archive[0]): 60 * FPS, str(own_archive[1]): 190 * FPS}

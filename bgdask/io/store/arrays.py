@@ -22,6 +22,8 @@ Block = NDArray[Any]
 """The rows of one file. Slices of it can be assigned to another block of the same array."""
 
 _ABSENT = 2**64 - 1
+_RESIDUE = 0x48674BC7
+"""The CRC-32C of any bytes that end in their own CRC-32C."""
 _BYTES = {"name": "bytes", "configuration": {"endian": "little"}}
 _CRC = {"name": "crc32c"}
 
@@ -48,15 +50,13 @@ def _with_checksum(content: bytes) -> bytes:
 
 
 def _is_sound(sealed: bytes) -> bool:
-    return len(sealed) > 4 and google_crc32c.value(sealed[:-4]) == int.from_bytes(
-        sealed[-4:], "little"
-    )
+    return google_crc32c.value(sealed) == _RESIDUE and len(sealed) > 4
 
 
-def _checked(sealed: bytes) -> bytes:
+def _checked(sealed: bytes) -> memoryview:
     if not _is_sound(sealed):
         raise Corrupt.at("a file in the store")
-    return sealed[:-4]
+    return memoryview(sealed)[:-4]
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ class Array:
             "fill_value": self.fill,
             "chunk_grid": {
                 "name": "regular",
-                "configuration": {"chunk_shape": [self.rows_per_file, *self._stored_shape]},
+                "configuration": {"chunk_shape": [self.rows_per_file, *self.padded_shape]},
             },
             "chunk_key_encoding": {"name": "default", "configuration": {"separator": "."}},
             "codecs": self._codecs(),
@@ -135,7 +135,7 @@ class Array:
         return object if self.dtype == "string" else self.dtype
 
     @property
-    def _stored_shape(self) -> tuple[int, ...]:
+    def padded_shape(self) -> tuple[int, ...]:
         return ()
 
     def _codecs(self) -> list[dict[str, Any]]:
@@ -176,8 +176,8 @@ class Pictures(Array):
         return np.full((self.rows_per_file, len(self.tiles)), b"", object)
 
     def encode(self, values: NDArray[Any]) -> Block:
-        if values.shape[1:] != self._stored_shape:
-            whole = np.zeros((len(values), *self._stored_shape), self.dtype)
+        if values.shape[1:] != self.padded_shape:
+            whole = np.zeros((len(values), *self.padded_shape), self.dtype)
             whole[tuple(map(slice, values.shape))] = values
             values = whole
         block = np.empty((len(values), len(self.tiles)), object)
@@ -186,21 +186,20 @@ class Pictures(Array):
         return block
 
     def decode(self, chunks: Block, out: NDArray[Any] | None = None) -> NDArray[Any]:
-        """The picture in one row of a block. Absent tiles take the fill value."""
+        """The picture in one row of a block, of an array that is not split into tiles."""
+        (chunk,) = chunks
         out = np.empty(self.row_shape, self.dtype) if out is None else out
-        if self.tile == self.row_shape and chunks[0]:
-            unseal(chunks[0], out)
-            return out
-        for at, chunk in zip(self.tiles, chunks, strict=True):
-            if chunk:
-                self.paste(chunk, out[at])
-            else:
-                out[at] = self.fill
+        if chunk:
+            unseal(chunk, out)
+        else:
+            out.fill(self.fill)
         return out
 
-    def paste(self, chunk: bytes, place: NDArray[Any]) -> None:
-        tile = np.ndarray(self.tile, self.dtype, unseal(chunk))
-        place[...] = tile if tile.shape == place.shape else tile[tuple(map(slice, place.shape))]
+    def decode_tiles(self, chunks: list[bytes]) -> NDArray[Any]:
+        """Some tiles, stacked. One call does them all, as each call has a cost of its own."""
+        tiles = np.empty((len(chunks), *self.tile), self.dtype)
+        zstd.decompress(b"".join(map(_checked, chunks)), tiles)
+        return tiles
 
     def pack(self, block: Block) -> bytes:
         chunks = block.ravel().tolist()
@@ -231,7 +230,7 @@ class Pictures(Array):
         return np.array([all(map(_is_sound, row)) for row in block.tolist()], bool)
 
     @cached_property
-    def _stored_shape(self) -> tuple[int, ...]:  # type: ignore[override]
+    def padded_shape(self) -> tuple[int, ...]:  # type: ignore[override]
         return tuple(at.stop for at in self.tiles[-1])
 
     def _codecs(self) -> list[dict[str, Any]]:

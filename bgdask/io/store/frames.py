@@ -75,11 +75,17 @@ class _Tiles:
 
     def __init__(self, volume: Volume[Pictures], box: Box) -> None:
         self.volume, self.array = volume, volume.array
-        self.numbers = [
-            number
-            for number, (*_, ys, xs) in enumerate(self.array.tiles)
-            if ys.start < box.y1 and box.y0 < ys.stop and xs.start < box.x1 and box.x0 < xs.stop
-        ]
+        *_, tall, wide = self.array.tile
+        down, across = (
+            range(box.y0 // tall, -(-box.y1 // tall)),
+            range(box.x0 // wide, -(-box.x1 // wide)),
+        )
+        in_a_row = self.array.padded_shape[-1] // wide
+        self.numbers = [y * in_a_row + x for y in down for x in across]
+        self._grid = len(down), len(across), -1, tall, wide
+        self._covered = Box(
+            across.start * wide, down.start * tall, across.stop * wide, down.stop * tall
+        )
         self._index = lru_cache(1)(self._read_index)
 
     def read(self, file: int, places: NDArray[np.int64]) -> list[Picture | None]:
@@ -102,7 +108,9 @@ class _Tiles:
         return [self._decode(next(contents), row) if row[0][1] else None for row in rows]
 
     def _decode(self, content: bytes, bounds: list[list[int]]) -> Picture:
-        picture, base = np.empty(self.array.row_shape, np.uint8), bounds[0][0]
-        for number, (start, stop) in zip(self.numbers, bounds, strict=True):
-            self.array.paste(content[start - base : stop - base], picture[self.array.tiles[number]])
-        return picture
+        base = bounds[0][0]
+        tiles = self.array.decode_tiles([content[a - base : b - base] for a, b in bounds])
+        tiles = tiles.reshape(self._grid).transpose(2, 0, 3, 1, 4)
+        picture = np.empty(self.array.padded_shape, np.uint8)
+        picture[..., *self._covered.slices].reshape(tiles.shape, copy=False)[:] = tiles
+        return picture[tuple(map(slice, self.array.row_shape))]

@@ -57,8 +57,8 @@ def model(name: str, values: NDArray[Any]) -> Pictures:
 
 
 def frames(shape: tuple[int, int]) -> tuple[Pictures, Pictures]:
-    """Kept frames, in some eight tiles by eight, so that a region can be read alone."""
-    tile = [max(64, -(-side // 128) * 16) for side in shape]
+    """Kept frames, in up to sixteen tiles by sixteen, so that a region can be read alone."""
+    tile = [max(64, -(-side // 256) * 16) for side in shape]
     halved = tuple((side + 1) // 2 for side in shape)
     rows = _rows_per_file(shape, pixels=2**27)
     meaning = "{} of the frame, in limited-range YUV 4:2:0"
