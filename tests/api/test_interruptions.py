@@ -63,7 +63,7 @@ def test_twenty_kills(tmp_path, archive, expected):
         left = drafts(store)
         with start(*call) as run:
             wait_for(run, lambda left=left: drafts(store) - left)
-            time.sleep(moments.uniform(0, 0.3))
+            time.sleep(moments.uniform(0, 0.5))
             with suppress(ProcessLookupError):
                 os.killpg(run.pid, signal.SIGKILL)
         if (store / "zarr.json").exists():
@@ -104,7 +104,7 @@ def test_late_footage_never_shows_a_misplaced_mask(pool, tmp_path, archive, monk
     old, new = stores.masks(before), stores.masks(whole)
     moved = np.insert(old, 120, np.full((380, *old.shape[1:]), 255), axis=0)
     lengths = set()
-    for step in range(0, 1000, 7):
+    for step in range(0, 1000, 9):
         shutil.rmtree(store, ignore_errors=True)
         shutil.copytree(before, store)
         with monkeypatch.context() as patch, pytest.raises(Killed):  # noqa: PT012

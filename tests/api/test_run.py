@@ -10,6 +10,7 @@ import xarray as xr
 import bgdask
 from bgdask.demo.street import Street
 from bgdask.errors import UsageError
+from bgdask.io.location import locate
 from bgdask.io.store import Store
 from bgdask.models.classifier import Classifier
 from tests import stores
@@ -238,6 +239,33 @@ def test_files_without_a_clock_or_a_valid_name(tmp_path, archive):
     xr.testing.assert_identical(stores.camera(tmp_path / "twice"), once)
     assert np.isnat(once.time).all()
     assert once.frame.values.tolist() == [*range(60 * FPS), *range(190 * FPS)]
+
+
+def test_a_span_of_many_files_of_masks(tmp_path):
+    """It has whole files of its own, and late footage moves them all by a part of one."""
+    street = Street(WIDTH, HEIGHT, fps=50, seconds=50, noise=0)
+    late = street.save(tmp_path / "a_20240131_120000.mp4", 0, 50)
+    street.save(tmp_path / "a_20240131_120500.mp4", 50)
+    bgdask.run(tmp_path / "a_20240131_120500.mp4", tmp_path / "store")
+    before = stores.masks(tmp_path / "store")
+    assert bgdask.run(late, tmp_path / "store").frames == 50
+    assert np.array_equal(stores.masks(tmp_path / "store")[50:], before)
+    assert bgdask.verify(tmp_path / "store").exit_status == 0
+
+
+def test_a_store_on_s3(s3, tmp_path, archive):
+    def history(store):
+        for path in archive[2], archive[0]:
+            bgdask.run(path, store, keep_frames=True)
+        (store / "gate/mask/c.0.0.0").delete()
+        assert bgdask.verify(store.url).exit_status == 1
+        bgdask.run(archive[0], store)
+        bgdask.rebuild(store.url, region="0,16,32,48", sensitivity=0.9)
+        assert bgdask.verify(store.url).exit_status == 0
+        assert not list((store / ".bgdask/scratch").walk())
+        return stores.camera(store.zarr_store(read_only=True))
+
+    xr.testing.assert_identical(history(s3), history(locate(tmp_path / "store")))
 
 
 def test_a_dry_run_counts_the_work_and_writes_nothing(tmp_path, archive):

@@ -44,6 +44,12 @@ class Writer(Store):
 
     def commit(self, draft: Draft) -> None:
         """Make a span's results part of the store."""
+        if not (self.root / draft.change.folder).is_dir():
+            self._lock.check()
+            raise BgdaskError(
+                f"what a worker wrote to {self.root} is not there; put the store on a disk that"
+                " all machines share, or on S3"
+            )
         group = self.state.groups[draft.camera]
         new = [part for name, part in draft.written.items() if name not in group.arrays]
         for part in new:
