@@ -1,7 +1,7 @@
 #!/bin/bash
 # Run a command (default: a shell) beside a throwaway one-machine SLURM. Needs root.
 #
-#   cluster/try-slurm.sh bgdask submit jobs/process-archive.toml --cluster cluster/one-machine.toml
+#   cluster/try-slurm.sh bgdask submit jobs/1-process-archive.toml --cluster cluster/one-machine.toml
 #
 # SLURM listens on every interface, so it and the command run in a network namespace that has only
 # loopback. They share a process namespace too, so nothing outlives the command.

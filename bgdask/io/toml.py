@@ -2,13 +2,16 @@
 
 import json
 import tomllib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from bgdask.errors import UsageError
+from bgdask.settings import Options
+
+Kind = TypeVar("Kind", bound=Options)
 
 LARGEST = 1 << 24
 
@@ -50,6 +53,15 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> UsageError:
     near = get_close_matches(str(name).lower(), names, n=1)
     hint = f"did you mean {near[0]!r}?" if near else f"choose from {', '.join(names)}"
     return UsageError(f"unknown {kind} {name!r}; {hint}")
+
+
+def of_kind(table: dict[str, Any], kinds: Mapping[str, type[Kind]]) -> Kind:
+    """Validate a table whose `kind` says which keys it may have."""
+    if "kind" not in table:
+        raise UsageError(f"kind is missing; choose from {', '.join(kinds)}")
+    if str(table["kind"]) not in kinds:
+        raise unknown("kind", table["kind"], kinds)
+    return kinds[table["kind"]].of(**table)
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 from pydantic import Field
 
 from bgdask.errors import UsageError
-from bgdask.io.toml import faults_of, read_toml, unknown
+from bgdask.io.toml import faults_of, of_kind, read_toml
 from bgdask.settings import Compute, Options
 
 BatchSystem = Literal["slurm", "pbs", "sge", "lsf", "oar", "moab", "htcondor"]
@@ -57,11 +57,7 @@ _KINDS: dict[str, type[Profile]] = {
 def read_profile(path: Path) -> Profile:
     table = read_toml(path)
     with faults_of(path):
-        if "kind" not in table:
-            raise UsageError(f"kind is missing; choose from {', '.join(_KINDS)}")
-        if str(table["kind"]) not in _KINDS:
-            raise unknown("kind", table["kind"], _KINDS)
-        profile = _KINDS[table["kind"]].of(**table)
+        profile = of_kind(table, _KINDS)
     if isinstance(profile, BatchProfile):
         logs = (path.parent / Path(profile.logs).expanduser()).resolve()
         return profile.model_copy(update={"logs": str(logs)})
