@@ -10,6 +10,7 @@ _HOMES = {
     "run": "bgdask.api.run",
     "dry_run": "bgdask.api.run",
     "rebuild": "bgdask.api.rebuild",
+    "submit": "bgdask.cli.submit",
     "status": "bgdask.api.check",
     "verify": "bgdask.api.check",
     "subtract": "bgdask.api.arrays",

@@ -7,7 +7,8 @@ from urllib.parse import urlsplit
 
 
 class Relay:
-    def __init__(self, url):
+    def __init__(self, url, watch=lambda data: None):
+        self._watch = watch
         target = urlsplit(url)
         self._target = target.hostname, target.port
         self._sockets = []
@@ -41,6 +42,7 @@ class Relay:
                     threading.Thread(target=_pump, args=ends, daemon=True).start()
 
     def _note_sent(self, data):
+        self._watch(data)
         self.sent += len(data)
         self.requests += data.count(b" HTTP/1.1\r\n")
 

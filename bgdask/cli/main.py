@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from bgdask.cli import learn, results, run, survey
+from bgdask.cli import learn, results, run, submit, survey
 from bgdask.errors import BgdaskError
 
 
@@ -15,6 +15,8 @@ def cli() -> None:
 
 
 for command in run.run, run.rebuild, run.status, run.verify, learn.train, learn.evaluate:
+    cli.add_command(command)
+for command in submit.submit_command, submit.catalog:
     cli.add_command(command)
 for command in results.events, results.export, results.report, results.demo:
     cli.add_command(command)

@@ -97,7 +97,9 @@ def catalog(names: tuple[str, ...], folder: str, check: bool, **given: Any) -> i
         return _check(entries, Compute.of(**given))
     for name, entry in entries.items():
         facts = entry.model_dump(exclude={"kind", "ignore", "checksums"}, exclude_defaults=True)
-        lines = [f"{key}: {', '.join(v) if isinstance(v, tuple) else v}" for key, v in facts.items()]
+        lines = [
+            f"{key}: {', '.join(v) if isinstance(v, tuple) else v}" for key, v in facts.items()
+        ]
         click.echo("\n".join([f"{printable(name)} ({entry.kind})", *listed(lines)]))
     return 0
 
@@ -110,6 +112,8 @@ def _check(entries: dict[str, Any], compute: Compute) -> int:
     with connect(compute) as pool:
         for name, entry in entries.items():
             found = faults(entry, pool)
-            click.echo("\n".join([f"{printable(name)}: {'FAILED' if found else 'ok'}", *listed(found)]))
+            click.echo(
+                "\n".join([f"{printable(name)}: {'FAILED' if found else 'ok'}", *listed(found)])
+            )
             status |= bool(found)
     return status

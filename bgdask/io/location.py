@@ -8,12 +8,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, NamedTuple, Self
+from typing import BinaryIO, NamedTuple, Self
 
 from bgdask.errors import UsageError
-
-if TYPE_CHECKING:
-    from zarr.abc.store import Store
 
 
 class Stat(NamedTuple):
@@ -109,9 +106,6 @@ class Location(ABC):
     def delete_tree(self) -> None:
         """Remove this folder and all in it, if it is there."""
 
-    @abstractmethod
-    def zarr_store(self, *, read_only: bool = False) -> "Store": ...
-
 
 def locate(where: str | os.PathLike[str] | Location) -> Location:
     """The location that a user's path or URL names."""
@@ -190,8 +184,3 @@ class Local(Location):
     def delete_tree(self) -> None:
         with suppress(FileNotFoundError):
             shutil.rmtree(self.url)
-
-    def zarr_store(self, *, read_only: bool = False) -> "Store":
-        from zarr.storage import LocalStore
-
-        return LocalStore(self.path, read_only=read_only)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import cache
-from typing import TYPE_CHECKING, Any, BinaryIO, Self, TypeVar, cast
+from typing import Any, BinaryIO, Self, TypeVar, cast
 from urllib.parse import urlsplit
 
 import botocore.exceptions
@@ -19,9 +19,6 @@ from obstore.store import S3Store
 
 from bgdask.errors import StorageError, UsageError
 from bgdask.io.location import Location, Stat
-
-if TYPE_CHECKING:
-    from zarr.abc.store import Store
 
 T = TypeVar("T")
 
@@ -120,11 +117,6 @@ class S3(Location):
                 client.delete([entry["path"] for entry in page])
 
         self._ask(delete)
-
-    def zarr_store(self, *, read_only: bool = False) -> "Store":
-        from zarr.storage import ObjectStore
-
-        return ObjectStore(_client(self.bucket, self.key), read_only=read_only)
 
     def _ask(self, request: Callable[[S3Store], T]) -> T:
         """obstore tries again until an answer starts. An answer that breaks off is left to us."""
@@ -228,7 +220,7 @@ def _keys() -> Any:
 
 
 @cache
-def _client(bucket: str, prefix: str = "") -> S3Store:
+def _client(bucket: str) -> S3Store:
     """A client with the keys, region and endpoint that AWS's own tools would use."""
     found = _session().create_client("s3").meta
     region = _session().get_config_variable("region")
@@ -238,7 +230,6 @@ def _client(bucket: str, prefix: str = "") -> S3Store:
     signed = _session().get_credentials() is not None
     return S3Store(
         bucket,
-        prefix=prefix or None,
         config=config | {"skip_signature": not signed},
         credential_provider=_keys if signed else None,
         client_options={"allow_http": True, "read_timeout": "20s", "timeout": "1h"},
