@@ -78,7 +78,9 @@ def ends(process, status=0):
 def assert_as_expected(store, expected):
     assert bgdask.verify(store).exit_status == 0
     if not locate(store).path:
-        store = zarr.storage.ObjectStore(obstore.store.from_url(str(store), client_options={"allow_http": True}))
+        store = zarr.storage.ObjectStore(
+            obstore.store.from_url(str(store), client_options={"allow_http": True})
+        )
     assert np.array_equal(stores.masks(store), expected["mask"])
     assert (expected["mask"] == 1).any()
 

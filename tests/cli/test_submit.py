@@ -1,0 +1,178 @@
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import bgdask
+from bgdask.cli.submit import _parsed
+from bgdask.demo.job import STREET
+from bgdask.demo.labelled import write_labelled
+from bgdask.demo.street import Street
+from bgdask.errors import UsageError
+from bgdask.io.store import Store
+from bgdask.runtime.profile import read_profile
+from tests import stores
+from tests.runtime.jobs import ROOT
+
+JOB = """# Caméra du portail
+command = "run"
+footage = ["vidéos", "-dash"]
+out = "store"
+keep-frames = true
+ignore = [[0, 0, 8, 8], "gate=1,1,2,2"]
+sensitivity = 0.6
+"""
+
+
+def parameters(path, **overrides):
+    with _parsed(path, overrides) as context:
+        return {name: value for name, value in context.params.items() if value}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_a_job_reads_the_same_however_it_was_saved(tmp_path, encoding, newline):
+    (tmp_path / "job.toml").write_text(JOB, encoding, newline=newline)
+    assert parameters(tmp_path / "job.toml") == {
+        "footage": ("vidéos", "-dash"),
+        "out": "store",
+        "keep_frames": True,
+        "ignore": ("0,0,8,8", "gate=1,1,2,2"),
+        "sensitivity": "0.6",
+    }
+
+
+def test_dates_regions_and_single_values_need_no_quotes_or_list(tmp_path):
+    (tmp_path / "job.toml").write_text(
+        "command = 'rebuild'\nstore = 's'\ncamera = 7\nregion = [1, 2, 3, 4]\n"
+        "ignore = [5, 6, 7, 8]\nfrom = 2024-01-31 08:00:00\nto = 2024-02-01"
+    )
+    assert parameters(tmp_path / "job.toml") == {
+        "store": "s",
+        "camera": ("7",),
+        "region": "1,2,3,4",
+        "ignore": ("5,6,7,8",),
+        "start": "2024-01-31T08:00:00",
+        "end": "2024-02-01",
+    }
+
+
+def test_the_command_line_s_cluster_takes_the_place_of_the_file_s(tmp_path):
+    (tmp_path / "job.toml").write_text(JOB + "cluster = 'slurm.toml'\nworkers = 2")
+    found = parameters(tmp_path / "job.toml", scheduler="tcp://127.0.0.1:1", workers=3)
+    assert (found.get("cluster"), found["scheduler"], found["workers"]) == (
+        None,
+        "tcp://127.0.0.1:1",
+        "3",
+    )
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("sensitivity", "sensitivty", "unknown key 'sensitivty'; did you mean 'sensitivity'?"),
+        ("out =", "Output =", "did you mean 'out'?"),
+        ('"run"', '"rnu"', "unknown command 'rnu'; did you mean 'run'?"),
+        ('"run"', '"submit"', "unknown command 'submit'"),
+        ('command = "run"', "", "command is missing"),
+        ('out = "store"', "", "out is missing"),
+        ('["vidéos", "-dash"]', "[]", "footage is missing"),
+        ("0.6", "7", "sensitivity = '7': Input should be less than 1"),
+        ("0.6", "0,6", "not TOML"),
+        ("true", '"yes"', "keep_frames = 'yes': write true or false"),
+        ('"store"', '["a", "b"]', "give one text or number"),
+        ('"store"', r'"D:\Store"', "write paths with / or in single quotes"),
+        ('"store"', r'"D:\new"', "write paths with / or in single quotes"),
+        ('"store"', "\u201cstore\u201d", "use straight quotes"),
+        ("sensitivity = 0.6", "keep_frames = false", "a key is given twice"),
+        ("sensitivity = 0.6", "timezone = 'Europe/Pari'", "such as Europe/Paris"),
+        ("sensitivity = 0.6", "source = 'a'", "is no data catalog"),
+    ],
+)
+def test_a_fault_is_named_with_its_file(tmp_path, pool, old, new, message):
+    (tmp_path / "job.toml").write_text(JOB.replace(old, new), "utf-8")
+    with pytest.raises(UsageError) as raised:
+        bgdask.submit(tmp_path / "job.toml")
+    assert str(raised.value).startswith(f"{tmp_path / 'job.toml'}: ")
+    assert message in str(raised.value)
+    assert not (tmp_path / "store").exists()
+
+
+@given(st.integers(0, len(JOB)), st.binary(max_size=4), st.integers(0, 20))
+def test_a_mangled_job_is_read_or_refused(tmp_path_factory, at, inserted, removed):
+    path, saved = tmp_path_factory.getbasetemp() / "mangled.toml", JOB.encode()
+    path.write_bytes(saved[:at] + inserted + saved[at + removed :])
+    try:
+        outcome = parameters(path)["out"]
+    except UsageError as error:
+        outcome = str(error)
+    assert "\n" not in outcome
+
+
+def test_paths_are_relative_to_the_file(tmp_path, pool, monkeypatch):
+    stores.record(tmp_path / "site/footage", 0, 5)
+    (tmp_path / "site/footage/empty.mp4").touch()
+    (tmp_path / "site/job.toml").write_text("command = 'run'\nfootage = 'footage'\nout = 'store'")
+    monkeypatch.chdir(tmp_path)
+    assert bgdask.submit("site/job.toml") == 3
+    assert stores.masks(tmp_path / "site/store").shape == (10, 48, 64)
+    assert Path.cwd() == tmp_path
+
+
+def test_detaching_needs_slurm_and_a_sound_job(tmp_path):
+    (tmp_path / "job.toml").write_text(JOB, "utf-8")
+    refused = stores.call("submit", tmp_path / "job.toml", "--detach")
+    assert refused.returncode == 2
+    assert refused.stderr == 'bgdask: --detach needs a cluster profile with kind = "slurm"\n'
+
+
+def test_the_shipped_jobs_run_as_they_are(tmp_path, pool):
+    """On a small stand-in for the demo's footage, with its names, size and times."""
+    for folder in "jobs", "data_catalog":
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    demo, street = tmp_path / "bgdask-demo", Street(STREET.width, STREET.height, fps=1, seconds=60)
+    write_labelled(demo / "labelled")
+    archive, night, train, evaluate, dates, tiles = sorted((tmp_path / "jobs").iterdir())
+
+    street.save(demo / "footage/street_20240615_080000.mp4", 0, 30)
+    assert bgdask.submit(archive) == 0
+    street.save(demo / "footage/street_20240615_080030.mp4", 30, 60)
+    assert [bgdask.submit(job) for job in (night, train, evaluate)] == [0, 0, 0]
+    first = stores.masks(demo / "archive")
+    assert len(first) == 60
+    assert Store.open(demo / "archive").settings.timezone == "Europe/Paris"
+
+    assert bgdask.submit(dates) == 0
+    second = stores.masks(demo / "archive")
+    assert np.flatnonzero((first != second).any(axis=(1, 2))).min() >= 20
+    assert bgdask.submit(tiles) == 0
+    changed = stores.masks(demo / "archive") != second
+    assert changed.sum() == changed[:, 96:192, 320:480].sum() > 0
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "cluster").glob("*.toml")), ids=lambda p: p.name)
+def test_the_shipped_profiles_are_sound_with_their_examples_too(path, tmp_path):
+    examples = re.sub(r"(?m)^# (?=\[|[\w-]+ = )", "", path.read_text())
+    (tmp_path / path.name).write_text(examples)
+    assert read_profile(path).kind == read_profile(tmp_path / path.name).kind
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "kind is missing"),
+        ("kind = 'slrum'", "did you mean 'slurm'?"),
+        ("kind = 'slurm'\nwall_time = '1:00'", "did you mean 'walltime'?"),
+        ("kind = 'slurm'\ncores = 0", "cores = 0"),
+        ("kind = 'scheduler'", "address is missing"),
+        ("kind = 'scheduler'\nadress = 'a'", "did you mean 'address'?"),
+    ],
+)
+def test_a_profile_s_fault_is_named(tmp_path, text, message):
+    (tmp_path / "profile.toml").write_text(text)
+    with pytest.raises(UsageError, match=f"profile.toml: .*{re.escape(message)}"):
+        read_profile(tmp_path / "profile.toml")
