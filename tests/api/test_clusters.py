@@ -42,7 +42,7 @@ distributed.Worker.close = lambda *_, **__: asyncio.sleep(1000)
 
 
 def doomed_worker(address, folder, name):
-    """A worker that sends itself a signal while it is writing its second span, and never gives up."""
+    """A worker that sends itself a signal as it writes its second span, and never gives up."""
     (folder / "mishap.py").write_text(MISHAP.format(folder=folder, name=name))
     return worker(address, "--preload", folder / "mishap.py")
 
