@@ -22,6 +22,8 @@ TRACK_COLUMNS = 15
 COAST = 1.0
 """An object that is out of sight is expected back for this many seconds."""
 _REACH = 4.0  # In its own sizes a second: how far from its expected place an object may be found.
+_LEAP = 1.5  # And how many sizes further, while its speed is unknown.
+_SPEED_SECONDS = 0.25
 
 Table = NDArray[np.int64]
 Tracks = NDArray[np.float64]
@@ -186,7 +188,8 @@ def _mismatch(track: Tracks, blob: Table, second: float) -> float:
         gap = max(gap, low - blob[axis + 2], blob[axis] - high)
         distance += abs(low - blob[axis]) + abs(high - blob[axis + 2])
         extent += high - low + blob[axis + 2] - blob[axis]
-    if gap > 0 and (gap > _REACH * wait * extent / 4 or not _alike(track, blob)):
+    reach = _REACH * wait + (_LEAP if track[_SEEN] == track[_BORN] else 0.0)
+    if gap > 0 and (gap > reach * extent / 4 or not _alike(track, blob)):
         return -1.0
     return distance / extent
 
@@ -240,7 +243,8 @@ def _advance(track: Tracks, blob: Table, second: float) -> None:
     for axis in range(2):
         if steady and wait > 0:
             speed = _shared_shift(track, blob, axis) / wait
-            track[_SPEED + axis] += min(1.0, 4 * wait) * (speed - track[_SPEED + axis])
+            weight = wait / min(second - track[_BORN], max(wait, _SPEED_SECONDS))
+            track[_SPEED + axis] += weight * (speed - track[_SPEED + axis])
         if not steady:
             anchor[axis], anchor[axis + 2] = blob[axis], blob[axis + 2]
         shift = _shared_shift(anchor, blob, axis)

@@ -93,8 +93,8 @@ class Calendar:
 
     def periods(self, query: Query) -> list[Period]:
         """Raises `NoClock` if the question needs a clock, and the camera has none."""
-        start = self._moment(query.start) if query.start else None
-        stop = self._moment(query.end, end=True) if query.end else None
+        start = self._moment(query.start) if query.start is not None else None
+        stop = self._moment(query.end, end=True) if query.end is not None else None
         if start is not None and stop is not None and stop <= start:
             raise UsageError(f"--to {query.end} is not after --from {query.start}")
         if start is None:

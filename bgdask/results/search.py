@@ -44,7 +44,7 @@ class Answer:
         self.asked = [rows for rows in map(self.calendar.rows, self.periods) if rows]
         """The rows that the question covers."""
         self._area = None
-        if query.region:
+        if query.region is not None:
             region = parse_region(query.region)
             region.box(camera.shape)  # Refuses a region that lies outside the picture.
             self._area = Area(region.mask(camera.shape))
