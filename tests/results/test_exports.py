@@ -9,6 +9,7 @@ from PIL import Image
 
 import bgdask
 from bgdask import UsageError
+from bgdask.demo.street import encode
 from tests.io.archives import FORMATS
 from tests.results.scenes import cross, empty, film, named, process
 from tests.stores import call
@@ -31,10 +32,17 @@ def rows_in(clip, *recordings):
 
 
 def two_files(folder, suffix, one, other):
+    """An event from row 65 to row 95, on a ground that drifts, so that no two frames are alike."""
+    ground = (
+        np.random.default_rng(0).integers(20, 120, (16, 20), np.uint8).repeat(8, 0).repeat(16, 1)
+    )
     masks = cross(empty(160), 65, 95, size=(16, 20))
+    frames = [
+        np.dstack([255 * mask | ground[:120, n : n + 160]] * 3) for n, mask in enumerate(masks)
+    ]
     return [
-        film(folder / f"part1{suffix}", masks[:80], 25, g=12, **one),
-        film(folder / f"part2{suffix}", masks[80:], 25, g=12, **other),
+        encode(folder / f"part1{suffix}", frames[:80], g=12, **one),
+        encode(folder / f"part2{suffix}", frames[80:], g=12, **other),
     ]
 
 

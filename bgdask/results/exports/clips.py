@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import av
 import numpy as np
 from av.bitstream import BitStreamFilterContext
+from av.video.frame import PictureType
 from numpy.typing import NDArray
 
 from bgdask.io.decode import Tape
-from bgdask.io.demux import Video
 from bgdask.io.discover import stamp
 from bgdask.io.location import locate
 from bgdask.io.placing import Piece
@@ -25,7 +25,11 @@ from bgdask.results.search import Answer
 PAD_SECONDS = 2
 _IN_BAND = {"h264", "hevc"}
 """Their parameters can travel with the frames, so files that differ in them can be joined."""
-_FOR_MP4 = {*_IN_BAND, "mpeg4", "av1", "vp9"}
+_CONTAINERS = {
+    **dict.fromkeys([*_IN_BAND, "mpeg4", "av1", "vp9"], ("mp4", ".mp4")),
+    **dict.fromkeys(["vp8", "mjpeg", "mpeg1video", "mpeg2video", "theora"], ("matroska", ".mkv")),
+}
+"""ASF takes the old codecs of AVI and WMV files."""
 
 
 class _Part(NamedTuple):
@@ -54,40 +58,56 @@ def plan(answer: Answer, folder: Path) -> Iterator[Task]:
 
 
 def _write(camera: StoredCamera, rows: range, path: Path) -> list[Path]:
-    """Images and kept frames have no packets to copy, so those are encoded."""
+    """What has no packets that can be copied, such as images or kept frames, is encoded."""
     try:
         parts = [_part(piece) for _, piece in camera.timeline.parts(rows)]
         groups = [list(group) for _, group in groupby(parts, lambda part: part.kind)]
         stems = [f"{path.stem}_part{number}" for number, _ in enumerate(groups, 1)]
         paths = [path.with_stem(stem) for stem in stems] if groups[1:] else [path]
         return list(map(_copy, groups, paths))
-    except (Unusable, OSError, av.FFmpegError):
+    except (Unusable, OSError, av.FFmpegError, ValueError):
         return write_video(path, camera, rows, frames_of(camera, rows))
 
 
 def _part(piece: Piece) -> _Part:
-    """The piece's packets, and all that they need: from the keyframe before them on."""
+    """The piece's packets, and all that they need."""
     clip, table = piece.clip, piece.clip.frames
     if clip.images or stamp(locate(clip.source).stat()) != clip.stamp:
         raise Unusable
-    own = slice(piece.skip, piece.skip + piece.rows)
-    first, last = table.entry[own].min(), table.packet[own].max()
-    rows = np.flatnonzero((table.entry >= first) & (table.packet != LOST) & (table.packet <= last))
+    entry = int(table.entry[piece.skip : piece.skip + piece.rows].min())
+    tape = Tape(clip, strict=False)
+    with tape.video:
+        codec, parameters = tape.video.codec.codec.canonical_name, tape.video.codec.extradata
+        if not _is_whole_picture(tape, entry):
+            entry = table.entry[table.entry < entry].max(initial=table.entry.min())
+    rows = np.flatnonzero((table.entry >= entry) & (table.packet != LOST))
+    rows = rows[: _clean_cut(table.packet[rows], int(rows.searchsorted(piece.skip + piece.rows)))]
     if not len(rows):
         raise Unusable
-    offsets = np.append(table.offset, round(clip.duration * NS))[[*rows, rows[-1] + 1]]
+    end = clip.offsets(rows[-1] + 1) if rows[-1] + 1 < clip.rows else round(clip.duration * NS)
+    offsets = np.append(clip.offsets(rows), end)
     ticks = np.rint((offsets - offsets[0]) / NS / float(TICK)).astype(np.int64)
-    with Video(clip.source) as video:
-        return _Part(
-            clip, table.packet[rows], ticks, video.codec.codec.canonical_name, video.codec.extradata
-        )
+    return _Part(clip, table.packet[rows], ticks, codec, parameters)
+
+
+def _is_whole_picture(tape: Tape, entry: int) -> bool:
+    """Some encoders flag as a keyframe what only begins to refresh the picture."""
+    packets = [packet for _, packet in tape.read(entry, entry)]
+    pictures = [picture for packet in [*packets, None] for picture in tape.video.decode(packet)]
+    return any(picture.pict_type == PictureType.I for picture in pictures)
+
+
+def _clean_cut(packets: NDArray[np.int64], least: int) -> int:
+    """The fewest frames, from `least` up, that are all sent before any of the rest."""
+    before, after = np.maximum.accumulate(packets), np.minimum.accumulate(packets[::-1])[::-1]
+    cuts = 1 + np.flatnonzero(before[:-1] < after[1:])
+    return int(cuts[cuts >= least].min(initial=len(packets)))
 
 
 def _copy(parts: list[_Part], path: Path) -> Path:
     """Times come from the index, which has mended whatever the files' own timestamps lack."""
-    path, container = (
-        (path, "mp4") if parts[0].codec in _FOR_MP4 else (path.with_suffix(".mkv"), "matroska")
-    )
+    container, suffix = _CONTAINERS.get(parts[0].codec, ("asf", ".asf"))
+    path = path.with_suffix(suffix)
     starts = np.cumsum([0, *(part.ticks[-1] for part in parts)])
     shown = [
         start + part.ticks[:-1][np.argsort(part.packets)]
@@ -115,9 +135,12 @@ def _packets(part: _Part, output: Any, in_band: bool) -> Iterator[Any]:
         source, made = tape.video.stream, None
         if not output.streams:
             made = output.add_stream_from_template(source, opaque=True)
-            made.time_base = TICK
         name = f"{part.codec}_mp4toannexb" if in_band else "null"
         change = BitStreamFilterContext(name, source, made)
+        if (
+            made is not None
+        ):  # The tag that the source's container gave the codec may not suit ours.
+            made.time_base, made.codec_tag = TICK, "\0" * 4
         for number, packet in tape.read(min(wanted), max(wanted)):
             if number in wanted:
                 wanted.remove(number)
