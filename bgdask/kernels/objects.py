@@ -12,18 +12,19 @@ from numpy.typing import NDArray
 from bgdask.kernels.jit import inline, kernel
 
 # The columns of a table of blobs. OUTLINE has a bit for each cell of an 8x8 grid over the box.
-X0, Y0, X1, Y1, AREA, OUTLINE, ROW, OBJECT, TRAVEL_X, TRAVEL_Y = range(10)
-COLUMNS = 10
+X0, Y0, X1, Y1, AREA, OUTLINE, SUM_X, SUM_Y, ROW, OBJECT, TRAVEL_X, TRAVEL_Y, STIRS = range(13)
+COLUMNS = 13
 MOST_BLOBS = 256
 
 # The columns of a table of tracks. Each starts with its last box; ANCHOR starts another box.
-_ID, _BORN, _SEEN, _SPEED, _TRAVEL, _ANCHOR = 4, 5, 6, 7, 9, 11
-TRACK_COLUMNS = 15
+_ID, _BORN, _SEEN, _SPEED, _TRAVEL, _ANCHOR, _REST = 4, 5, 6, 7, 9, 11, 15
+TRACK_COLUMNS = 18
 COAST = 1.0
 """An object that is out of sight is expected back for this many seconds."""
 _REACH = 4.0  # In its own sizes a second: how far from its expected place an object may be found.
 _LEAP = 1.5  # And how many sizes further, while its speed is unknown.
 _SPEED_SECONDS = 0.25
+_SLACK = 0.15  # In its own sizes: how far a resting object may wander, grow or shrink.
 
 Table = NDArray[np.int64]
 Tracks = NDArray[np.float64]
@@ -123,6 +124,8 @@ def find_blobs(
         blobs[blob, X0], blobs[blob, X1] = min(blobs[blob, X0], x0), max(blobs[blob, X1], x1)
         blobs[blob, Y1] = y + 1
         blobs[blob, AREA] += x1 - x0
+        blobs[blob, SUM_X] += (x1 - x0) * (x0 + x1 - 1) // 2
+        blobs[blob, SUM_Y] += (x1 - x0) * y
         for x in range(x0 // cell, (x1 - 1) // cell + 1):
             activity[y // cell, x] += min(x1, (x + 1) * cell) - max(x0, x * cell)
     for run in range(count):
@@ -256,9 +259,20 @@ def _advance(track: Tracks, blob: Table, second: float) -> None:
     track[_SEEN] = second
 
 
+@inline
+def _stirs(rest: Tracks, blob: Table) -> bool:
+    """Whether the blob's centre of mass and size have left `rest`. If so, they become it."""
+    x, y, size = blob[SUM_X] / blob[AREA], blob[SUM_Y] / blob[AREA], np.sqrt(blob[AREA])
+    moved = max(abs(x - rest[0]), abs(y - rest[1]), abs(size - rest[2]))
+    if moved <= max(1.5, _SLACK * size):
+        return False
+    rest[0], rest[1], rest[2] = x, y, size
+    return True
+
+
 @kernel
 def link(tracks: Tracks, blobs: Table, second: float, objects: int) -> tuple[Tracks, int]:
-    """Fill in each blob's object and travel. Returns the live tracks and the count of objects."""
+    """Fill in the columns from OBJECT on. Returns the live tracks and the count of objects."""
     track_of = match(tracks, blobs, second)
     after = np.zeros((len(tracks) + len(blobs), TRACK_COLUMNS))
     for number in range(len(blobs)):
@@ -271,6 +285,7 @@ def link(tracks: Tracks, blobs: Table, second: float, objects: int) -> tuple[Tra
             track[_ID], track[_BORN], track[_SEEN] = objects, second, second
             objects += 1
         _advance(track, blob, second)
+        blob[STIRS] = _stirs(track[_REST:], blob)
         blob[OBJECT], blob[TRAVEL_X], blob[TRAVEL_Y] = (
             track[_ID],
             track[_TRAVEL],

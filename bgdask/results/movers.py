@@ -1,4 +1,4 @@
-"""The objects that really moved: joined across spans, and told from specks, rain and clocks."""
+"""The objects that a query counts, joined across spans, and their steps."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -11,16 +11,9 @@ from numpy.typing import NDArray
 from bgdask.io.recording import NS
 from bgdask.io.store.camera import StoredCamera
 from bgdask.io.store.records import Span
+from bgdask.results.judging import ALWAYS, LEAST_SECONDS, NEVER, Traits, judge
 from bgdask.results.outlines import Area, Steps
 from bgdask.settings import Query
-
-LEAST_SECONDS = 0.25
-LEAST_THICKNESS = 2.5
-"""Pixels of area for each pixel of length. Streaks of rain and the edges of things have fewer."""
-LEAST_TRAVEL = 1.5
-"""In the object's own lengths."""
-LARGE = 0.1
-"""What is this share of the picture's height, both ways or as a person is, need not travel."""
 
 _JOIN_SECONDS, _JOIN_CANDIDATES = 1.0, 16
 _STEPS_AT_ONCE = 50_000
@@ -50,36 +43,38 @@ class Movers:
         counts = np.cumsum([0, *map(len, tables.values())]).tolist()
         self._offsets = dict(zip(tables, counts, strict=False))
         self._identity = self._join(tables, counts[-1])
-        self.sizes, self._counts = np.zeros(0), np.zeros(0, bool)
+        self.sizes: NDArray[Any] = np.zeros(0)
         """Each object's mean area, by its number."""
         if counts[-1]:
-            frame_seconds = np.repeat(self._frame_seconds(list(tables)), np.diff(counts))
-            parts = concatenate(list(tables.values()))
-            self.sizes, self._counts = _judge(parts, self._identity, frame_seconds, camera, query)
+            periods = np.repeat(self._frame_seconds(list(tables)), np.diff(counts))
+            traits = Traits.of(concatenate(list(tables.values())), self._identity, periods)
+            verdicts = ALWAYS if query.everything else judge(traits, camera.shape)
+            self.sizes = traits.area
+            self._longest_rest = np.where(self.sizes >= query.min_size, verdicts, NEVER)
 
-    def steps(self, rows: range, anywhere: bool = False) -> Iterator[Steps]:
-        """Their steps in `rows`, and in the region unless `anywhere`, some spans at a time."""
+    def steps(self, rows: range) -> Iterator[Steps]:
+        """Their steps in `rows` and in the region, some spans at a time."""
         batch: dict[Span, Steps] = {}
         count = 0
         for span, found in self._camera.summaries(self._camera.spans_in(rows), ["steps"]):
             batch[span], count = found["steps"], count + len(found["steps"])
             if count >= _STEPS_AT_ONCE:
-                yield self._place(batch, rows, anywhere)
+                yield self._place(batch, rows)
                 batch, count = {}, 0
         if count:
-            yield self._place(batch, rows, anywhere)
+            yield self._place(batch, rows)
 
-    def _place(self, batch: dict[Span, Steps], rows: range, anywhere: bool) -> Steps:
+    def _place(self, batch: dict[Span, Steps], rows: range) -> Steps:
         stored = concatenate(list(batch.values()))
         span = np.repeat(np.arange(len(batch)), [len(steps) for steps in batch.values()])
         origins = [(self._offsets[s], s.rows.start, self._starts[s]) for s in batch]
         offset, row, second = map(np.array, zip(*origins, strict=True))
         identity = self._identity[stored["object"] + offset[span]]
-        wanted = self._counts[identity]
+        wanted = stored["rest"] <= self._longest_rest[identity]
         wanted &= (stored["last"] + row[span] >= rows.start) & (
             stored["first"] + row[span] < rows.stop
         )
-        if self._area and not anywhere:
+        if self._area:
             wanted &= self._area.touched_by(stored)
         stored, span = stored.compress(wanted), span[wanted]
         steps = np.empty(len(stored), STEP)
@@ -154,32 +149,3 @@ def _largest(objects: NDArray[np.void], among: NDArray[np.bool_], *names: str) -
 def _apart(one: list[int], other: list[int]) -> float:
     """The distance between two boxes' corners, in diagonals of the smaller."""
     return dist(one, other) / min(dist(one[:2], one[2:]), dist(other[:2], other[2:]))
-
-
-def _judge(
-    parts: NDArray[np.void],
-    identity: NDArray[np.int64],
-    frame_seconds: NDArray[np.float64],
-    camera: StoredCamera,
-    query: Query,
-) -> tuple[NDArray[Any], NDArray[np.bool_]]:
-    """Each object's mean area, and whether it counts."""
-
-    def total(values: NDArray[Any]) -> NDArray[Any]:
-        return np.bincount(identity, values, len(identity))
-
-    def mean(values: NDArray[Any]) -> NDArray[Any]:
-        return total(values.astype(float) * parts["seen"]) / np.maximum(total(parts["seen"]), 1)
-
-    area, (width, height) = mean(parts["area"]), map(mean, parts["size"].T)
-    length = np.maximum(width, height)
-    # Something that stays for hours has many parts, whose small errors must not add up.
-    travels, furthest = np.hypot(*parts["travel"].T), np.zeros(len(identity))
-    np.maximum.at(furthest, identity, travels)
-    travel = np.minimum(total(travels), 2 * furthest)
-
-    lasts = total(parts["seen"] * frame_seconds) >= LEAST_SECONDS
-    solid = area >= LEAST_THICKNESS * length
-    large = (height >= LARGE * camera.shape[0]) & (width >= LARGE * camera.shape[0] / 4)
-    moves = large | (travel >= LEAST_TRAVEL * length)
-    return area, (area >= query.min_size) & (query.everything | (lasts & solid & moves))

@@ -17,11 +17,17 @@ _BLINK_SECONDS = 0.1
 _LEAST_PIXELS, _LEAST_SHARE = 6, 1e-5
 
 _WHEN = [("first", "i4"), ("last", "i4"), ("start", "f4"), ("end", "f4")]
-STEP = np.dtype([("object", "i4"), *_WHEN, ("box", "i2", 4), ("outline", "u8")])
-"""Where an object was during a quarter of a second. `outline` is an 8x8 bitmap of the box."""
+STEP = np.dtype([("object", "i4"), *_WHEN, ("box", "i2", 4), ("outline", "u8"), ("rest", "u1")])
+"""Where an object was during a quarter of a second. `outline` is an 8x8 bitmap of the box.
+
+`rest` is the whole seconds since it appeared or stirred, up to 255.
+"""
 _LOOKS = [("area", "i4"), ("size", "i2", 2), ("entry", "i2", 4), ("exit", "i2", 4)]
-OBJECT = np.dtype([*_WHEN, *_LOOKS, ("seen", "i4"), ("travel", "i2", 2)])
-"""Its mean area and size (x, y), first and last box, count of frames, and travel (x, y)."""
+OBJECT = np.dtype([*_WHEN, *_LOOKS, ("seen", "i4"), ("travel", "i2", 2), ("lively", "i2")])
+"""Its mean area and size (x, y), first and last box, count of frames, and travel (x, y).
+
+`lively` counts the seconds in which it stirred.
+"""
 
 
 class BlobFinder:
@@ -98,6 +104,9 @@ class Summariser:
         # Small errors add up in the counted travel, but not in the range of the box's edges.
         counted = seen[:, [k.TRAVEL_X, k.TRAVEL_Y]]
         table["travel"] = np.min([_spread(part, starts) for part in (counted, low, high)], axis=0)
+        stirs = seen[seen[:, k.STIRS] > 0]
+        seconds = np.c_[stirs[:, k.OBJECT], self._seconds[stirs[:, k.ROW]].astype(np.int64)]
+        table["lively"] = np.bincount(np.unique(seconds, axis=0)[:, 0], minlength=len(table))
         return table
 
     def _step_table(self, seen: k.Table) -> NDArray[np.void]:
@@ -109,7 +118,15 @@ class Summariser:
         table["box"][:, 2:] = np.maximum.reduceat(seen[:, [k.X1, k.Y1]], starts)
         boxes = np.repeat(table["box"], stops - starts, axis=0)
         table["outline"] = np.bitwise_or.reduceat(k.outlines_within(seen, boxes), starts)
+        table["rest"] = np.minimum.reduceat(self._rest(seen), starts).clip(max=255)
         return table
+
+    def _rest(self, seen: k.Table) -> NDArray[np.float64]:
+        """What is there when the span starts has not appeared then, and may have rested long."""
+        appears = np.diff(seen[:, k.OBJECT], prepend=-1) > 0
+        since = np.maximum.accumulate(np.arange(len(seen)) * (appears | (seen[:, k.STIRS] > 0)))
+        rows = seen[:, k.ROW]
+        return np.where(rows[since] == 0, np.inf, self._seconds[rows] - self._seconds[rows[since]])
 
 
 def _groups(keys: k.Table) -> tuple[k.Table, k.Table]:

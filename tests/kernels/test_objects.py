@@ -21,7 +21,7 @@ def test_blobs_and_activity_agree_with_scipy(seed, height, width, grain, share):
     )
     mask = np.ascontiguousarray(coarse.repeat(grain, axis=1)[:, :width])
     blobs, activity = find(mask)
-    assert blobs[:, : objects.OUTLINE + 1].tolist() == naive.find_blobs(mask)
+    assert blobs[:, : objects.ROW].tolist() == naive.find_blobs(mask)
     assert activity.tolist() == naive.activity(mask, 5)
 
 

@@ -12,12 +12,13 @@ def outline(pixels):
 
 
 def find_blobs(mask):
-    """(x0, y0, x1, y1, area, outline) of each 8-connected blob."""
+    """(x0, y0, x1, y1, area, outline, sum of x, sum of y) of each 8-connected blob."""
     labels, _ = ndimage.label(mask == 1, np.ones((3, 3)))
     blobs = []
     for label, (ys, xs) in enumerate(ndimage.find_objects(labels), 1):
         pixels = labels[ys, xs] == label
-        blobs.append([xs.start, ys.start, xs.stop, ys.stop, pixels.sum(), outline(pixels)])
+        sums = np.sum(np.nonzero(labels == label), axis=1)[::-1]
+        blobs.append([xs.start, ys.start, xs.stop, ys.stop, pixels.sum(), outline(pixels), *sums])
     return blobs
 
 

@@ -62,7 +62,8 @@ def test_a_clip_is_copied_and_joined_across_files(tmp_path, name):
 
 def test_files_with_other_encoder_settings_are_still_joined(tmp_path):
     files = two_files(tmp_path, ".mp4", {"crf": 18}, {"crf": 30, "profile": "baseline"})
-    (clip,) = bgdask.export(process(files, tmp_path / "store"), "clips", tmp_path / "out").files
+    store = process(files, tmp_path / "store", camera_pattern="part")
+    (clip,) = bgdask.export(store, "clips", tmp_path / "out").files
     assert set(range(15, 146)) <= set(rows_in(clip, *files))
 
 

@@ -30,16 +30,16 @@ def rain(rng, frames):
     return masks
 
 
-def clock_face(second):
+def clock_face(second, size=16):
     face = Image.new("L", SHAPE[::-1])
     text = f"{NOON + timedelta(seconds=int(second) - 8):%Y-%m-%d %H:%M:%S}"
-    ImageDraw.Draw(face).text((6, 4), text, 255, font_size=16, stroke_width=0.5)
+    ImageDraw.Draw(face).text((6, 4), text, 255, font_size=size, stroke_width=0.5)
     return np.asarray(face)
 
 
-def clock(rng, frames):
+def clock(rng, frames, size=16):
     """The strokes that differ from those that the model has learnt, closed up."""
-    faces = [clock_face(second) > 127 for second in range(frames // 25)]
+    faces = [clock_face(second, size) > 127 for second in range(frames // 25)]
     changed = [ndimage.binary_closing(face != faces[3], np.ones((5, 5))) for face in faces]
     return np.repeat(changed, 25, axis=0).astype(np.uint8)
 
@@ -54,20 +54,33 @@ def test_a_nuisance_is_no_event_but_a_distant_walker_in_it_is(tmp_path, nuisance
     assert found(store, everything=True)[-1][1] > 700
 
 
+@pytest.mark.parametrize("size", [10, 13, 20, 24])
+def test_a_clock_of_any_usual_size_is_no_event(tmp_path, size):
+    assert found(store_of(clock(None, 25 * 130, size)[::5], tmp_path, fps=5)) == []
+
+
 def test_a_walker_cut_by_a_span_is_judged_whole(tmp_path):
     """Neither half of this walk is long enough to count."""
     masks = empty(40)
     for row in range(10, 30):
-        masks[row, 20:28, row : row + 6] = 1
+        masks[row, 20:31, row : row + 6] = 1
     store = process(film(named(tmp_path, -2), masks), tmp_path / "store")
     assert found(store) == [(10, 29)]
     assert found(store, start="2024-01-31 12:00") == [(20, 29)]
     assert found(store_of(masks[:20], tmp_path / "half")) == []
 
 
-def test_someone_who_stands_still_is_an_event(tmp_path):
-    masks = Street(fps=10, movers=[Mover("walker", 0, 10, 0.5, 0.5)]).masks()
-    assert found(store_of(masks, tmp_path)) == [(0, 99)]
+def test_someone_who_waits_is_one_event(tmp_path):
+    movers = [Mover("walker", 1, 4, 0, 0.5), Mover("walker", 4, 64, 0.5, 0.5)]
+    masks = Street(160, 120, fps=10, seconds=70, movers=movers).masks()
+    assert found(process(film(named(tmp_path, -30), masks), tmp_path / "store")) == [(10, 639)]
+
+
+def test_a_patch_that_never_moves_counts_only_when_it_appears_or_stirs(tmp_path):
+    masks = empty(300)
+    masks[10:, 40:70, 40:70] = masks[250:, 20:70, 40:70] = 1
+    store = process(film(named(tmp_path, -15), masks), tmp_path / "store")
+    assert found(store) == [(10, 39), (250, 279)]
 
 
 def test_at_one_frame_a_second_a_car_seen_once_and_a_distant_walker_count(tmp_path):

@@ -52,10 +52,10 @@ def test_a_region_gets_all_of_its_movement_and_little_else(gate, gate_masks, x, 
 
 def test_the_empty_corner_of_a_box_is_not_touched(tmp_path):
     masks = empty(10)
-    masks[:, 10:110, 10:110] = np.tri(100)
+    masks[1:, 10:110, 10:110] = np.tri(100)
     store = store_of(masks, tmp_path)
     assert found(store, region="80,10,110,40") == []
-    assert found(store, region="10,80,40,110") == [(0, 9)]
+    assert found(store, region="10,80,40,110") == [(1, 9)]
 
 
 def test_hours_follow_the_local_clock_through_daylight_saving(tmp_path):

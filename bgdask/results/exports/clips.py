@@ -1,6 +1,7 @@
 """A clip of each event, made of the recordings' own packets."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -75,8 +76,7 @@ def _part(piece: Piece) -> _Part:
     if clip.images or stamp(locate(clip.source).stat()) != clip.stamp:
         raise Unusable
     entry = int(table.entry[piece.skip : piece.skip + piece.rows].min())
-    tape = Tape(clip, strict=False)
-    with tape.video:
+    with _tape(clip) as tape:
         codec, parameters = tape.video.codec.codec.canonical_name, tape.video.codec.extradata
         if not _is_whole_picture(tape, entry):
             entry = table.entry[table.entry < entry].max(initial=table.entry.min())
@@ -88,6 +88,15 @@ def _part(piece: Piece) -> _Part:
     offsets = np.append(clip.offsets(rows), end)
     ticks = np.rint((offsets - offsets[0]) / NS / float(TICK)).astype(np.int64)
     return _Part(clip, table.packet[rows], ticks, codec, parameters)
+
+
+@contextmanager
+def _tape(clip: Clip) -> Iterator[Tape]:
+    tape = Tape(clip, strict=False)
+    try:
+        yield tape
+    finally:
+        tape.video.close()
 
 
 def _is_whole_picture(tape: Tape, entry: int) -> bool:
@@ -130,8 +139,8 @@ def _copy(parts: list[_Part], path: Path) -> Path:
 
 def _packets(part: _Part, output: Any, in_band: bool) -> Iterator[Any]:
     """The part's packets in the file's order. The first part gives `output` its stream."""
-    tape, wanted = Tape(part.clip, strict=False), set(part.packets.tolist())
-    with tape.video:
+    wanted = set(part.packets.tolist())
+    with _tape(part.clip) as tape:
         source, made = tape.video.stream, None
         if not output.streams:
             made = output.add_stream_from_template(source, opaque=True)

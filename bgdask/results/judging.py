@@ -1,0 +1,69 @@
+"""Telling what moved from specks, rain, burned-in clocks and patches of changed light."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+LEAST_SECONDS = 0.25
+LEAST_THICKNESS = 2.5
+"""Pixels of area for each pixel of length. Streaks and the edges of things have fewer."""
+LEAST_TRAVEL = 1.0
+"""In the object's own lengths. A quarter of the picture's width is always enough."""
+LARGE = 0.1
+"""A share of the picture's height."""
+LIVELY_SECONDS, LIVELY_SHARE = 5, 0.2
+"""What stirs in this many of its seconds, and in this share of them, is alive in between."""
+RAIN_SPEED = 0.7
+"""In picture heights a second."""
+
+NEVER, WHILE_STIRRING, ALWAYS = -1, 2, 255
+"""When an object counts, as the longest `rest` of a step that does."""
+
+Values = NDArray[np.floating[Any]]
+
+
+class Traits(NamedTuple):
+    """What is known of whole objects. Sizes are means, and all lengths are in pixels."""
+
+    seconds: Values
+    lively: Values
+    area: Values
+    width: Values
+    height: Values
+    across: Values
+    down: Values
+
+    @classmethod
+    def of(cls, parts: NDArray[np.void], owners: NDArray[np.int64], periods: Values) -> "Traits":
+        """From their `parts`, one for each span, in which frames are `periods` seconds apart."""
+
+        def total(values: NDArray[Any]) -> Values:
+            return np.bincount(owners, values, len(owners)).astype(float)
+
+        def mean(values: NDArray[Any]) -> Values:
+            return total(values.astype(float) * parts["seen"]) / total(parts["seen"]).clip(min=1)
+
+        def travel(values: NDArray[Any]) -> Values:
+            """What stays for hours has many parts, whose small errors must not add up."""
+            furthest = np.zeros(len(owners), values.dtype)
+            np.maximum.at(furthest, owners, values)
+            return np.minimum(total(values), 2.0 * furthest)
+
+        sizes, travels = map(mean, parts["size"].T), map(travel, parts["travel"].T)
+        seconds, lively = total(parts["seen"] * periods), total(parts["lively"])
+        return cls(seconds, lively, mean(parts["area"]), *sizes, *travels)
+
+
+def judge(traits: Traits, shape: tuple[int, int]) -> NDArray[np.int64]:
+    """For each object: NEVER, WHILE_STIRRING or ALWAYS."""
+    seconds, lively, area, width, height, across, down = traits
+    length, large = np.maximum(width, height), LARGE * shape[0]
+    travels = np.hypot(across, down) >= np.minimum(LEAST_TRAVEL * length, shape[1] / 4)
+    speck = (seconds < LEAST_SECONDS) & ~(travels & (width >= large) & (height >= large))
+    streak = area < LEAST_THICKNESS * length
+    rain = (down > np.maximum(across, RAIN_SPEED * shape[0] * seconds)) & (width < large)
+    person_sized = (height >= large) & (width >= large / 4)
+    alive = (lively >= np.maximum(LIVELY_SECONDS, LIVELY_SHARE * seconds)) | (across >= 1.25 * width)
+    conditions = [speck | streak | rain, travels | (person_sized & alive), person_sized]
+    return np.select(conditions, [NEVER, ALWAYS, WHILE_STIRRING], NEVER)
