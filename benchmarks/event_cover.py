@@ -7,9 +7,9 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image
 
 import bgdask
+from bgdask.io.labelled import MOVING, LabelledSequence, find_sequences
 from bgdask.results.search import Search
 
 SECOND = 25
@@ -29,21 +29,22 @@ class Cover(NamedTuple):
         return f"{self.found / self.moving:8.2%} covered {self.extra / self.frames:7.2%} extra"
 
 
-def cover(sequence: Path, store: Path, side: int) -> Cover:
+def cover(sequence: LabelledSequence, store: Path, side: int) -> Cover:
     """Search each region of a `side` by `side` grid. One labelled pixel in a region is motion."""
-    first, last = map(int, (sequence / "temporalROI.txt").read_text().split())
-    paths = [sequence / "groundtruth" / f"gt{n:06}.png" for n in range(first, last + 1)]
-    labels = np.array([Image.open(path) for path in paths])
+    camera = Search(store).answers[0].camera
+    labels = np.array([sequence.label(row, camera.shape) == MOVING for row in sequence.labels])
     edges = (pairwise(np.linspace(0, size, side + 1, dtype=int)) for size in labels.shape[1:])
     counts = []
     for (y0, y1), (x0, x1) in product(*edges):
-        moving = (labels[:, y0:y1, x0:x1] == 255).any(axis=(1, 2))
-        in_event = np.zeros(last, bool)
+        moving = labels[:, y0:y1, x0:x1].any(axis=(1, 2))
+        in_event = np.zeros(len(camera), bool)
         for rows in Search(store, region=f"{x0},{y0},{x1},{y1}").answers[0].event_rows():
             in_event[rows.start : rows.stop] = True
-        in_event = in_event[first - 1 :]
+        in_event = in_event[list(sequence.labels)]
         near = np.convolve(moving, np.ones(2 * SECOND + 1), "same") > 0
-        counts.append([len(moving), moving.sum(), (moving & in_event).sum(), (in_event & ~near).sum()])
+        counts.append(
+            [len(moving), moving.sum(), (moving & in_event).sum(), (in_event & ~near).sum()]
+        )
     return total(counts)
 
 
@@ -54,9 +55,9 @@ def total(covers: list) -> Cover:
 def main(labelled: Path) -> None:
     results = []
     print(f"{'':16}{'whole picture':>30}{'quarters':>30}{'ninths':>30}")
-    for sequence in sorted(path.parent for path in labelled.rglob("temporalROI.txt")):
+    for sequence in find_sequences([labelled]):
         with TemporaryDirectory() as store:
-            bgdask.run(sequence / "input", store)
+            bgdask.run(sequence.frames, store)
             results.append([cover(sequence, Path(store), side) for side in (1, 2, 3)])
         print(f"{sequence.name:16}", *results[-1], sep="")
     print(f"{'all':16}", *(total(list(covers)) for covers in zip(*results, strict=True)), sep="")

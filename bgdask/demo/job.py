@@ -64,12 +64,6 @@ def demo(**options: Any) -> str:
     )
 
 
-def _rgb(frame: Any) -> Any:
-    from bgdask.results.pictures import as_picture
-
-    return as_picture(frame).to_ndarray(format="rgb24")
-
-
 def _render(path: Path, start: int, stop: int) -> Path:
     if not path.exists():
         say(f"Rendering {path}...")
@@ -85,6 +79,6 @@ def _picture(answer: Answer) -> Image.Image:
     ((mask, boxes),) = masks_and_boxes(answer, rows)
     plate = answer.camera.plate(answer.camera.spans[0])
     assert plate is not None
-    marked = _rgb(mark(frame, mask, boxes.values()))
-    halves = [np.hstack([_rgb(frame), plate]), np.hstack([np.dstack([255 * mask] * 3), marked])]
+    marked = mark(frame, mask, boxes.values()).to_rgb()
+    halves = [np.hstack([frame.to_rgb(), plate]), np.hstack([np.dstack([255 * mask] * 3), marked])]
     return Image.fromarray(np.vstack(halves))

@@ -181,8 +181,9 @@ def encode(
         output.metadata.update(metadata or {})
         rate = Fraction(fps).limit_denominator(1001)
         stream: Any = output.add_stream(codec, rate, {k: str(v) for k, v in options.items()})
-        stream.width, stream.height, stream.pix_fmt = first.width, first.height, pix_fmt
-        stream.thread_count = 1  # With more, the bytes would depend on the machine.
+        encoder = stream.codec_context
+        encoder.width, encoder.height, encoder.pix_fmt = first.width, first.height, pix_fmt
+        encoder.thread_count = 1  # With more, the bytes would depend on the machine.
         for picture in chain([first], pictures, [None]):
             output.mux(stream.encode(picture))
     return path

@@ -12,7 +12,7 @@ LEAST_TRAVEL = 1.0
 """In the object's own lengths. A quarter of the picture's width is always enough."""
 LARGE = 0.1
 """A share of the picture's height."""
-LIVELY_SECONDS, LIVELY_SHARE = 5, 0.2
+LIVELY_SECONDS, LIVELY_SHARE = 5, 0.15
 """What stirs in this many of its seconds, and in this share of them, is alive in between."""
 RAIN_SPEED = 0.7
 """In picture heights a second."""
@@ -64,6 +64,8 @@ def judge(traits: Traits, shape: tuple[int, int]) -> NDArray[np.int64]:
     streak = area < LEAST_THICKNESS * length
     rain = (down > np.maximum(across, RAIN_SPEED * shape[0] * seconds)) & (width < large)
     person_sized = (height >= large) & (width >= large / 4)
-    alive = (lively >= np.maximum(LIVELY_SECONDS, LIVELY_SHARE * seconds)) | (across >= 1.25 * width)
+    alive = (lively >= np.maximum(LIVELY_SECONDS, LIVELY_SHARE * seconds)) | (
+        across >= 1.25 * width
+    )
     conditions = [speck | streak | rain, travels | (person_sized & alive), person_sized]
     return np.select(conditions, [NEVER, ALWAYS, WHILE_STIRRING], NEVER)

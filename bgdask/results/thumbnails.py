@@ -11,7 +11,6 @@ from PIL import Image
 from bgdask.io.footage import Box
 from bgdask.io.store.camera import StoredCamera
 from bgdask.io.store.records import Span
-from bgdask.results.pictures import as_picture
 
 THUMBNAIL = 224, 140
 _PLATE = 1280, 1280
@@ -55,7 +54,7 @@ def thumbnails(camera: StoredCamera, shots: dict[int, Box]) -> dict[int, str]:
     rows = np.array(sorted(shots))
     frames = camera.footage(range(rows[0], rows[-1] + 1)).read(rows - rows[0])
     return {
-        row: data_url(_around(as_picture(frame).to_image(threads=1), shots[row]), quality=65)
+        row: data_url(_around(Image.fromarray(frame.to_rgb()), shots[row]), quality=65)
         for row, frame in zip(rows.tolist(), frames, strict=True)
         if frame is not None
     }

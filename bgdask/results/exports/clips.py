@@ -102,7 +102,7 @@ def _tape(clip: Clip) -> Iterator[Tape]:
 def _is_whole_picture(tape: Tape, entry: int) -> bool:
     """Some encoders flag as a keyframe what only begins to refresh the picture."""
     packets = [packet for _, packet in tape.read(entry, entry)]
-    pictures = [picture for packet in [*packets, None] for picture in tape.video.decode(packet)]
+    pictures = [picture for packet in [*packets, None] for picture in tape.video.decode(packet)[0]]
     return any(picture.pict_type == PictureType.I for picture in pictures)
 
 

@@ -12,7 +12,6 @@ from bgdask.io.footage import Frame
 from bgdask.io.recording import NS
 from bgdask.io.store.camera import StoredCamera
 from bgdask.results.exports.task import Unreadable, whole
-from bgdask.results.pictures import as_picture, blank
 
 TICK = Fraction(1, 90_000)
 
@@ -22,7 +21,7 @@ def frames_of(camera: StoredCamera, rows: range) -> Iterator[Frame]:
     found = False
     for frame in camera.footage(rows).read(np.arange(len(rows))):
         found |= frame is not None
-        yield frame or blank(camera.shape)
+        yield frame or _blank(camera.shape)
     if not found:
         raise Unreadable(f"{camera.timeline.sources(rows)[0]} is gone, changed or unreadable")
 
@@ -36,12 +35,26 @@ def write_video(
     rate = Fraction((len(rows) - 1) / seconds[-1] if len(rows) > 1 else 25).limit_denominator(1001)
     with whole(path) as draft, av.open(str(draft), "w", format="mp4") as output:
         stream: Any = output.add_stream("libx264", rate, {"preset": "superfast", "crf": "20"})
-        stream.height, stream.width = (side + side % 2 for side in camera.shape)
-        stream.codec_context.time_base, tick = TICK, -1
+        codec = stream.codec_context
+        codec.height, codec.width = (side + side % 2 for side in camera.shape)
+        codec.time_base, tick = TICK, -1
         for frame, second in zip(frames, seconds.tolist(), strict=True):
-            picture = as_picture(frame)
+            picture = _as_picture(frame)
             picture.pts = tick = max(tick + 1, round(second / TICK))
             picture.time_base = TICK
             output.mux(stream.encode(picture))
         output.mux(stream.encode())
     return [path]
+
+
+def _blank(shape: tuple[int, int]) -> Frame:
+    """Plain grey, to stand for a frame that is lost."""
+    chroma = np.full([(side + 1) // 2 for side in shape], 128, np.uint8)
+    return Frame(np.full(shape, 128, np.uint8), chroma, chroma)
+
+
+def _as_picture(frame: Frame) -> av.VideoFrame:
+    """Odd sides grow by a pixel, as encoders demand."""
+    luma = np.pad(frame.y, [(0, side % 2) for side in frame.y.shape], "edge")
+    planes = np.concatenate([plane.ravel() for plane in (luma, frame.u, frame.v)])
+    return av.VideoFrame.from_ndarray(planes.reshape(-1, luma.shape[1]), format="yuv420p")
