@@ -12,7 +12,7 @@ _SEEDS = {"one": 11, "two": 12}
 def write_labelled(folder: Path) -> None:
     """Write them in the layout of CDnet."""
     for name, seed in _SEEDS.items():
-        street, sequence = Street(240, 180, seconds=4, seed=seed), folder / "street" / name
+        street, sequence = Street(240, 180, seconds=3, seed=seed), folder / "street" / name
         for part in "input", "groundtruth":
             (sequence / part).mkdir(parents=True, exist_ok=True)
         for row in range(len(street)):

@@ -13,7 +13,9 @@ from bgdask.runtime.progress import say
 if TYPE_CHECKING:
     from distributed import Client, Scheduler
 
-CONFIG = {
+# Dask would keep the last thousand messages of each connection, with the tasks in them.
+SHORT_LOGS = {"distributed.admin.low-level-log-length": 10}
+CONFIG = SHORT_LOGS | {
     # The pool tries a lost task again, in a way that shows which task was to blame.
     "distributed.scheduler.allowed-failures": 0,
     "distributed.scheduler.active-memory-manager.start": False,
@@ -81,7 +83,7 @@ class RunningCluster(Cluster):
     def _start(self) -> "Client":
         from distributed import Client
 
-        self._configure(_flat(self._profile.dask))
+        self._configure(SHORT_LOGS | _flat(self._profile.dask))
         address = self._profile.address
         try:
             client = Client(address, set_as_default=False, timeout=CONNECT_SECONDS)
