@@ -49,9 +49,7 @@ def plan(folder: Path, sizes: tuple[int, ...]) -> None:
         footage = archive(folder, files, fps=25, seconds=2)
         seconds = timed("run", footage, "--out", folder / "none.zarr", "--dry-run")
         floor = files * cpu_seconds(partial(_open_each, sorted(footage.rglob("*.mp4"))[:500])) / 500
-        print(
-            f"{files:,} files planned in {seconds:.1f} s; PyAV alone opens them in {floor:.1f} s of CPU"
-        )
+        print(f"{files:,} files planned in {seconds:.1f} s; opening them takes {floor:.1f} CPU s")
 
 
 def _open_each(paths: list[Path]) -> Iterator[object]:

@@ -7,7 +7,7 @@ damage can depend on all that it has seen, so a damaged group is decoded again b
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, takewhile
 from typing import Any, NamedTuple
 
 import av
@@ -52,12 +52,9 @@ class Tape:
             self._open()
         yield from [each for each in self._recent if first <= each[0] <= last]
         while self._next <= last and (packet := next(self._packets, None)) is not None:
-            number = (
-                self._numbers.get((packet.pos, packet.size), self._next)
-                if packet.is_keyframe
-                else self._next
-            )
-            self._take(max(number, self._next), packet)
+            # A known keyframe puts the count right, should damage have upset it.
+            known = self._numbers.get((packet.pos, packet.size), 0)
+            self._take(max(known, self._next), packet)
             if first < self._next <= last + 1:
                 yield self._recent[-1]
 
@@ -73,18 +70,22 @@ class Tape:
             return not behind
         number, position, size, _ = self._marks[index].tolist()
         # Some demuxers land late, or spoil the first packet, so the second try starts earlier.
-        for mark in self._marks[max(index - 1, 0) : index + 1][::-1].tolist():
+        for mark in self._marks[max(index - (not self.video.loose), 0) : index + 1][::-1].tolist():
             with suppress(av.FFmpegError):
                 self.video.seek(mark[1], mark[3])
                 self._packets = self.video.packets()
-                for packet in self._packets:
-                    if (packet.pos, packet.size) == (position, size):
-                        self._recent.clear()
-                        self._take(number, packet)
-                        return True
-                    if (packet.pos or 0) > position:
-                        break
+                if (packet := self._find(position, size)) is not None:
+                    self._recent.clear()
+                    self._take(number, packet)
+                    return True
         return False
+
+    def _find(self, position: int, size: int) -> Any:
+        if self.video.loose:
+            packet = next((each for each in self._packets if each.is_keyframe), None)
+            return packet if packet is not None and packet.size == size else None
+        near = takewhile(lambda each: (each.pos or 0) <= position, self._packets)
+        return next((each for each in near if (each.pos, each.size) == (position, size)), None)
 
 
 class _Group(NamedTuple):

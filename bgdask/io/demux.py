@@ -9,6 +9,7 @@ from typing import Any, Self
 import av
 
 from bgdask.io import limits
+from bgdask.io.boxes import check_claims
 from bgdask.io.location import locate
 from bgdask.io.recording import NoVideo, Unusable
 from bgdask.io.watchdog import watched
@@ -18,7 +19,7 @@ _FORMATS = (
     "mov,matroska,avi,mpegts,mpeg,asf,flv,live_flv,dhav,h264,hevc,mjpeg,mpjpeg,jpeg_pipe,m4v,"
     "mpegvideo,ivf,mxf,nut,ogg,yuv4mpegpipe,dv,mp3,aac,wav,flac,ac3,amr"
 )
-_OPTIONS = {"format_whitelist": _FORMATS, "max_pixels": str(2 * limits.MAX_SIDE**2)}
+_OPTIONS = {"format_whitelist": _FORMATS, "max_pixels": str(limits.MAX_PIXELS)}
 _NO_PROBING = {"skip_frame": "all", "probesize": "32"}
 """For MP4 and Matroska, whose headers say all that FFmpeg would decode some frames to learn."""
 _SEEK_BYTES = frozenset(
@@ -47,6 +48,8 @@ class Video:
         with ExitStack() as stack:
             self.file = stack.enter_context(where.open())
             self.head = self.file.read(256)
+            if self.head[4:8] in (b"ftyp", b"moov", b"mdat", b"wide"):
+                check_claims(self.file)
             self.file.seek(0)
             options = _OPTIONS | {"protocol_whitelist": "file" if where.path else "none"}
             if self.head[4:8] == b"ftyp" or self.head.startswith(b"\x1a\x45\xdf\xa3"):
@@ -58,6 +61,8 @@ class Video:
                 raise Unusable(_why_not(self.head, error)) from None
             self.container = stack.enter_context(opened)
             self.format = self.container.format.name.partition(",")[0]
+            self.loose = self.format == "mpeg"
+            """Whether its packets' positions are often missing, and change with a seek."""
             self.stream: Any = _video_stream(self.container)
             self.codec: Any = self.stream.codec_context
             self.codec.thread_count = 1

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 import av
 import numpy as np
+from av.video.reformatter import ColorRange, VideoReformatter
 from numpy.typing import NDArray
 
 BACKGROUND, FOREGROUND, UNPROCESSED = 0, 1, 255
@@ -35,18 +36,23 @@ class Frame(NamedTuple):
     @classmethod
     def from_av(cls, picture: av.VideoFrame) -> "Frame":
         """Views of the decoder's own planes, unless they need converting."""
-        full_range = picture.color_range == av.video.reformatter.ColorRange.JPEG
-        if picture.format.name != "yuv420p" or full_range:
+        kind = picture.format.name
+        full_range = kind == "yuvj420p" or picture.color_range == ColorRange.JPEG
+        if kind not in ("yuv420p", "yuvj420p"):
             # Setting a converter up costs more than using it, so each thread keeps one.
-            converter = vars(_local).setdefault(
-                "converter", av.video.reformatter.VideoReformatter()
-            )
+            converter = vars(_local).setdefault("converter", VideoReformatter())
             picture = converter.reformat(
                 picture, format="yuv420p", dst_color_range="MPEG", threads=1
             )
+            full_range = False
         planes: tuple[Any, ...] = picture.planes
-        rows = [np.frombuffer(plane, np.uint8).reshape(plane.height, -1) for plane in planes]
-        return cls(*(row[:, : plane.width] for row, plane in zip(rows, planes, strict=True)))
+        data = [np.frombuffer(plane, np.uint8) for plane in planes]
+        if full_range:
+            from bgdask.kernels.levels import CHROMA, LUMA, limited  # Numba is slow to import.
+
+            data = [limited(data[0], *LUMA), *(limited(each, *CHROMA) for each in data[1:])]
+        pairs = zip(data, planes, strict=True)
+        return cls(*[each.reshape(plane.height, -1)[:, : plane.width] for each, plane in pairs])
 
     @classmethod
     def from_rgb(cls, rgb: NDArray[np.uint8]) -> "Frame":

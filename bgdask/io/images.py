@@ -58,7 +58,7 @@ class ImageDecoder:
 def _codec(name: str) -> Any:
     codec: Any = av.CodecContext.create(name, "r")
     codec.thread_count = 1
-    codec.options = {"err_detect": "explode", "max_pixels": str(2 * limits.MAX_SIDE**2)}
+    codec.options = {"err_detect": "explode", "max_pixels": str(limits.MAX_PIXELS)}
     return codec
 
 

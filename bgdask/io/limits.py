@@ -3,6 +3,8 @@
 from bgdask.io.recording import Unusable
 
 MAX_SIDE = 8192
+MAX_PIXELS = MAX_SIDE * (MAX_SIDE + 256)
+"""For FFmpeg, which counts the padding of its buffers too."""
 MAX_FRAMES = 10_000_000
 """In one recording: over four days at 25 frames a second."""
 MAX_SECONDS = 10 * 366 * 86400

@@ -6,6 +6,8 @@ from bgdask.io.clock import without_dates
 
 _NUMBER = re.compile(r"[0-9]+")
 _LAST_NUMBER = re.compile(r"[0-9]+(?=[^0-9]*$)")
+_WORD = re.compile(r"[\W_](?![a-f]+(?![^\W_]))[^\W\d_]+(?![^\W_])")
+"""A word of letters only, which is neither a counter nor part of a random identifier."""
 _LABEL = re.compile(r"(?<![a-z])(camera|cam|channel|chan|chn|ch)[ _-]?([0-9]{1,3})(?![0-9])", re.I)
 
 
@@ -26,10 +28,11 @@ def series(name: str) -> str:
     """What the frames of one recording share: a file's name less its date and its counter."""
     plain = stem(name)
     undated = without_dates(plain)
-    if undated != plain:
-        before, _, after = undated.rpartition("*")
-        return f"{before}*" if not _LABEL.search(after) else undated
-    return _LAST_NUMBER.sub("*", plain)
+    if undated == plain:
+        return _LAST_NUMBER.sub("*", plain)
+    before, _, after = undated.rpartition("*")
+    words = after if _LABEL.search(after) else "".join(_WORD.findall(after))
+    return f"{before}*{words}"
 
 
 def family(path: str) -> str:

@@ -1,11 +1,13 @@
 """Lay a camera's clips end to end in time, so that each moment is there once."""
 
 import heapq
+import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import pairwise, starmap
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -62,12 +64,14 @@ def place(clips: Iterable[Clip]) -> tuple[list[Piece], dict[ClipKey, str]]:
 
 
 def _without_counters(clips: list[Clip]) -> list[Clip]:
-    """Take the clocks from a series whose files last far longer than their names lie apart.
+    """Take the clocks from a series whose files last far longer than their clocks lie apart.
 
-    In 20240131_000012 the last digits may be a counter, and only the other files can tell.
+    In 20240131_000012 the last digits may be a counter, and metadata may tell when a tool wrote
+    the file. Only the other files can show that.
     """
-    named = [clip for clip in clips if clip.origin == "name" and clip.timed and not clip.first]
-    named.sort(key=lambda clip: (clip.clock, clip.source))
+    starts = [clip for clip in clips if clip.clock is not None and clip.timed and not clip.first]
+    distinct = {clip.clock: clip for clip in sorted(starts, key=attrgetter("source"))}
+    named = sorted(distinct.values(), key=attrgetter("clock"))
     if not any(starmap(_counts_on, pairwise(named))):
         return clips
     family = {clip.source: names.family(clip.source) for clip in clips}
@@ -145,14 +149,12 @@ def _by_clock(clips: list[Clip]) -> Iterator[tuple[int, Clip]]:
 
 def _in_turn(one: Clip, other: Clip) -> bool:
     """Whether two clips with one clock are numbered parts of a recording that began then."""
-    if one.source == other.source:
-        return False
-    if one.origin == "metadata" and one.digest == other.digest:
-        return False
-    return (
-        _series(one.source) == _series(other.source)
-        and "(" not in other.source[-9:] + one.source[-9:]
-    )
+    numbered_alike = len({re.sub(r"\d+", "", _name(clip)) for clip in (one, other)}) == 1
+    return one.digest != other.digest and _name(one) != _name(other) and numbered_alike
+
+
+def _name(clip: Clip) -> str:
+    return clip.source.rpartition("/")[2]
 
 
 class _Layer:

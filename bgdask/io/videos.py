@@ -31,7 +31,8 @@ def index_video(source: Source, fps: float) -> tuple[list[Clip], list[str], str]
         if timing.seconds[-1] > limits.MAX_SECONDS:
             raise Unusable("its timestamps span over ten years")
         timed = stated is not None or video.format not in _RAW
-        clips = list(_clips(source, found, timing, timed))
+        marks = _marks(found.packets, video.loose)
+        clips = list(_clips(source, found, timing, marks, timed))
         return clips, list(faults(video, found, timing)), _start_text(video, found)
 
 
@@ -82,12 +83,13 @@ def _decoded_order(
     return np.insert(order, np.searchsorted(np.maximum.accumulate(order), silent), silent)
 
 
-def _clips(source: Source, found: Scan, timing: Timing, timed: bool) -> Iterator[Clip]:
+def _clips(
+    source: Source, found: Scan, timing: Timing, marks: NDArray[np.int64], timed: bool
+) -> Iterator[Clip]:
     entry = _entries(found.packets, timing.packet)
     # A size holds from a keyframe on, and each row goes with the keyframe that leads to it.
     firsts = np.searchsorted(np.maximum.accumulate(entry), [part.first for part in found.parts])
     ends = np.append(timing.seconds, timing.seconds[-1] + timing.last)
-    marks = _marks(found.packets)
     for part, first, stop in zip(found.parts, firsts, [*firsts[1:], len(entry)], strict=True):
         if first < stop:
             packet = timing.packet[first:stop]
@@ -120,12 +122,19 @@ def _entries(packets: NDArray[np.void], shown: NDArray[np.int64]) -> NDArray[np.
     return entry[np.maximum.accumulate(np.where(held, np.arange(len(shown)), 0))]
 
 
-def _marks(packets: NDArray[np.void]) -> NDArray[np.int64]:
-    keys = np.flatnonzero((packets["key"] != 0) & (packets["pos"] != NONE))
-    keys = keys[np.unique(keys // _MARK_EVERY, return_index=True)[1]]
-    chosen = packets[keys[keys >= _MARK_EVERY]]
+def _marks(packets: NDArray[np.void], loose: bool) -> NDArray[np.int64]:
+    """Some keyframes to seek to. If `loose`, each by a position from which it is the next one."""
+    keys = np.flatnonzero(packets["key"])
+    positions = packets["pos"][keys]
+    if loose:
+        placed = np.maximum.accumulate(np.where(packets["pos"] != NONE, np.arange(len(packets)), 0))
+        before = placed[np.maximum(keys - 1, 0)]
+        positions = np.where(before > np.roll(keys, 1), packets["pos"][before], NONE)
+    usable = np.flatnonzero((positions != NONE) & (keys >= _MARK_EVERY))
+    usable = usable[np.unique(keys[usable] // _MARK_EVERY, return_index=True)[1]]
+    chosen = packets[keys[usable]]
     stamp = np.where(chosen["pts"] != NONE, chosen["pts"], np.maximum(chosen["dts"], 0))
-    return np.column_stack([keys[keys >= _MARK_EVERY], chosen["pos"], chosen["size"], stamp])
+    return np.column_stack([keys[usable], positions[usable], chosen["size"], stamp])
 
 
 def _start_text(video: Video, found: Scan) -> str:

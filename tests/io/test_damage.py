@@ -1,4 +1,5 @@
 import json
+import struct
 import subprocess
 import sys
 from pathlib import Path
@@ -86,6 +87,15 @@ def test_absurd_headers_are_refused(tmp_path):
     assert (count.state, size.state) == ("failed", "failed")
     assert "over the limit of 10,000,000" in count.reason
     assert "12000x9000 are over the limit" in size.reason
+
+
+def test_an_mp4_that_claims_too_many_frames_is_refused_before_ffmpeg_sees_it(tmp_path, monkeypatch):
+    path = street(1).save(tmp_path / "a.mp4")
+    data = bytearray(path.read_bytes())
+    struct.pack_into(">II", data, data.index(b"stsz") + 8, 10, 80_000_000)
+    path.write_bytes(data)
+    monkeypatch.delattr(av, "open")
+    assert "80,000,000 is over the limit" in index(path)[0].reason
 
 
 def test_a_file_that_goes_or_changes_after_indexing_is_lost_and_says_so(tmp_path):

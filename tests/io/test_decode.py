@@ -27,3 +27,8 @@ def test_every_frame_gets_a_row_and_reads_the_same_from_anywhere(tmp_path, name,
     for rows in [[249], [131, 131], range(155, 190), *np.sort(random.choice(250, (4, 6)))]:
         assert same(read(footage, rows), [expected[row] for row in rows])
     assert footage.losses() == {}
+
+    numbered, take = [], decode.Tape._take
+    monkeypatch.setattr(decode.Tape, "_take", lambda *a: numbered.append(a[1]) or take(*a))
+    read(footage, [249])
+    assert min(numbered) >= 48, "it read from the start, where it should seek"

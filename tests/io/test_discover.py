@@ -6,7 +6,7 @@ import pytest
 from bgdask.errors import UsageError
 from bgdask.io.discover import discover, is_present
 from bgdask.io.stretch import open_footage
-from tests.io.archives import read, street
+from tests.io.archives import read, same, street
 
 
 def touch(root, *names):
@@ -45,6 +45,16 @@ def test_globs_and_repeated_arguments(tmp_path):
     for missing in "nothing.mp4", "a/*.mkv", "c/*":
         with pytest.raises(UsageError, match="no such file or folder"):
             found(tmp_path, missing)
+
+
+def test_footage_on_s3_reads_like_local_footage(tmp_path, s3):
+    path = street(6).save(tmp_path / "a.mp4", g=10)
+    for name in "day 1/a.mp4", "day 1/b.txt", "day 2/é.mp4":
+        (s3 / name).write_bytes(path.read_bytes())
+    assert len(discover([s3.url]).sources) == 2
+    [source] = discover([f"{s3}/*1/*"]).sources
+    assert is_present(source.url, source.stamp)
+    assert same(read(open_footage(source.url), [3, 140]), read(open_footage(path), [3, 140]))
 
 
 def test_linked_folders_are_entered_once(tmp_path):

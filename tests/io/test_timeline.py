@@ -58,6 +58,19 @@ def test_a_copy_counts_once(tmp_path, copy):
     assert timeline.repeats == {(str(tmp_path / copy), 0): f"a copy of {parts[1]}"}
 
 
+@pytest.mark.parametrize("copy", ["{} copy", "{} (1)", "old/{}"])
+@pytest.mark.parametrize("digest", [1, 2])
+def test_a_copy_with_a_clock_counts_once_even_if_encoded_again(copy, digest):
+    name = "20240131_120000"
+    assert (
+        len(Timeline.of([clip(name, 0, digest=1), clip(copy.format(name), 0, digest=digest)])) == 50
+    )
+
+
+def test_metadata_that_tells_when_a_tool_wrote_the_files_drops_no_frame():
+    assert len(Timeline.of(clip(f"{n}", n // 3, 250, origin="metadata") for n in range(9))) == 2250
+
+
 def test_equal_files_of_a_still_scene_all_count():
     assert len(Timeline.of(clip(f"part{n}", digest=1) for n in range(3))) == 150
 
