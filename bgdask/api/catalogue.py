@@ -9,7 +9,7 @@ from bgdask.io.discover import is_present
 from bgdask.io.index import failed, index_recording
 from bgdask.io.location import locate
 from bgdask.io.recording import Clip, ClipKey, Recording, Source
-from bgdask.io.regions import check_cameras
+from bgdask.io.regions import check_cameras, ignored
 from bgdask.io.store import Store
 from bgdask.io.store.ledger import Ledger
 from bgdask.runtime.pool import Crashed, Pool
@@ -35,7 +35,7 @@ def catalogue(
     new = [s for s in sources if s.url not in known or known[s.url].stamp != s.stamp]
     indexed = {recording.source: recording for recording in index(pool, new, settings)}
     changed = _changed_cameras(stored, known, indexed, settings) if indexed else {}
-    check_cameras(settings.ignore, stored.keys() | changed.keys())
+    _check_ignored(settings, store, changed)
 
     earlier = [r for r in (store.unusable() if store else []) if r.source not in indexed]
     unusable = [recording for recording in earlier if locate(recording.source).exists()]
@@ -65,6 +65,16 @@ def index(pool: Pool, sources: list[Source], settings: Settings) -> Iterator[Rec
 
 def _index_batch(sources: list[Source], settings: Settings) -> list[Recording]:
     return [index_recording(source, settings) for source in sources]
+
+
+def _check_ignored(settings: Settings, store: Store | None, changed: dict[str, Ledger]) -> None:
+    """Refuse a region that fits no camera now, before the store has recorded it."""
+    stored = store.state.groups if store else {}
+    accepted = store.settings.ignore if store and stored else ()
+    check_cameras(set(settings.ignore) - set(accepted), stored.keys() | changed.keys())
+    for name, ledger in changed.items():
+        if ledger.clips:
+            ignored(settings.ignore, name, ledger.clips[0].shape)
 
 
 def _changed_cameras(

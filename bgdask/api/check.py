@@ -61,9 +61,7 @@ def verify(store: str | PathLike[str]) -> Verdict:
         for camera in found.each_camera():
             verdict.pending += sum(len(span.rows) for span in camera.spans if not span.done)
             for stored, names in _damaged_spans(camera, bar):
-                rows = stored.span.rows
-                where = f"{camera.name}, rows {rows.start} to {rows.stop - 1}"
-                verdict.damage.append(f"{where}: {', '.join(names)}")
+                verdict.damage.append(f"{stored}: {', '.join(names)}")
                 damaged.append(stored)
     if verdict.damage:
         _mark_for_repair(found, damaged, verdict)

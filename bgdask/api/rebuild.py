@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
 from typing import Any
 
 from bgdask.api.outcome import Outcome
@@ -35,7 +36,7 @@ def rebuild(
 ) -> Outcome:
     """Make the chosen masks again, with any new `classifier` and settings. No other pixel changes.
 
-    A rebuild of everything also sets what later runs use. `options` are those of `bgdask rebuild`.
+    `options` are those of `bgdask rebuild`.
     """
     started, request, stored = time.monotonic(), Request.of(classifier, options), Store.open(store)
     if fixed := sorted(request.settings.keys() - REBUILT):
@@ -47,25 +48,35 @@ def rebuild(
         connect(request.compute, preload=(process.__module__,)) as pool,
         writing(stored.root, "rebuild") as writer,
     ):
-        state = writer.state
-        recipe = state.add(request.over(state.recipe))
-        name = _begin(writer, f"{choice} with recipe {recipe}")
-        job = Job(state.recipes, state.current, request.compute.tile, name)
-        tally = process(pool, writer, Plan(writer, lambda c: choice.spans(c, recipe, name)), job)
-        state.rebuild = None
-        if choice.is_everything(writer):
-            state.current = recipe
-        writer.save_state()
+        recipe = writer.state.add(request.over(writer.state.recipe))
+        name, resumed = _begin(writer, f"{choice} with recipe {recipe}")
+        plan = Plan(writer, partial(choice.spans, recipe=recipe, done_by=name if resumed else None))
+        job = Job(writer.state.recipes, writer.state.current, request.compute.tile, name)
+        tally = process(pool, writer, plan, job)
+        _end(writer, choice, recipe)
         return Outcome.logged(writer, tally, time.monotonic() - started)
 
 
-def _begin(store: Writer, what: str) -> str:
-    """The name of this rebuild, which is an earlier one's if that was the same and did not end."""
-    if store.state.rebuild is None or store.state.rebuild["what"] != what:
-        store.state.rebuild = {"what": what, "name": uuid.uuid4().hex}
-        store.save_state()
+def _begin(store: Writer, what: str) -> tuple[str, bool]:
+    """The name of this rebuild, and whether the same one began before and did not end."""
     store.log(f"rebuilding {what}")
-    return str(store.state.rebuild["name"])
+    if store.state.rebuild and store.state.rebuild["what"] == what:
+        return store.state.rebuild["name"], True
+    store.state.rebuild = {"what": what, "name": (name := uuid.uuid4().hex)}
+    store.save_state()
+    return name, False
+
+
+def _end(store: Writer, choice: "_Choice", recipe: str) -> None:
+    """New footage gets the recipe with which all of its camera, or of the store, was rebuilt."""
+    state = store.state
+    whole = [name for name, part in choice.parts.items() if part == (None, None)]
+    if len(whole) == len(state.groups):
+        state.current = recipe
+    for name in whole:
+        state.groups[name].recipe = "" if recipe == state.current else recipe
+    state.rebuild = None
+    store.save_state(whole)
 
 
 @dataclass(frozen=True)
@@ -101,17 +112,16 @@ class _Choice:
             for name, (box, period) in self.parts.items()
         )
 
-    def is_everything(self, store: Store) -> bool:
-        return self.parts == dict.fromkeys(store.state.groups, (None, None))
-
-    def spans(self, camera: StoredCamera, recipe: str, job: str) -> Iterator[tuple[Span, Pass]]:
+    def spans(
+        self, camera: StoredCamera, recipe: str, done_by: str | None
+    ) -> Iterator[tuple[Span, Pass]]:
         if camera.name not in self.parts:
             return
         box, period = self.parts[camera.name]
         rows = _rows(camera, period) if period else range(len(camera))
         for span in camera.spans_in(rows):
-            record = camera.stored(span).record() if span.done else None
-            if record is None or record.job != job:
+            record = camera.stored(span).record() if done_by and span.done else None
+            if record is None or record.job != done_by:
                 inside = rows.start <= span.rows.start and span.rows.stop <= rows.stop
                 yield span, Pass(recipe, box, None if inside else period)
 

@@ -46,7 +46,7 @@ class Request:
     def continuing(self, store: Store | None) -> Recipe:
         """The recipe for a run, which must agree with all that made the store's masks."""
         if store is None or not store.state.groups:
-            return self.over(store.state.recipe if store and not self.settings else None)
+            return self.over(None)
         stored = store.state.recipe
         ignore = dict.fromkeys([*stored.settings.ignore, *self.settings.get("ignore", ())])
         asked = replace(self, settings=self.settings | {"ignore": tuple(ignore)}).over(stored)

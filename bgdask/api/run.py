@@ -20,6 +20,7 @@ from bgdask.runtime.pool import connect
 from bgdask.stages.plan import Plan, unfinished, widest_margins
 from bgdask.stages.span import Job
 from bgdask.stages.subtract import SPAN_SECONDS
+from bgdask.words import count
 
 Footage = Path | Iterable[Path]
 
@@ -37,6 +38,7 @@ def run(footage: Footage, out: Path, *, classifier: Path | None = None, **option
         writing(root, "run", State.new(recipe, SPAN_SECONDS)) as store,
     ):
         recipe = request.continuing(store)
+        store.log(f"found {count(len(found.sources), 'recording')}")
         cameras = catalogue(pool, found.sources, recipe.settings, store)
         store.lay_out(recipe, cameras.changed, cameras.unusable, widest_margins(store.state))
         del cameras

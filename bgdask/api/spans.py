@@ -12,6 +12,7 @@ from bgdask.runtime.tiles import on_threads
 from bgdask.stages.plan import Plan, SpanTask
 from bgdask.stages.span import Job, Processed, process_span
 from bgdask.stages.subtract import warm_up
+from bgdask.words import count
 
 
 @dataclass
@@ -25,16 +26,16 @@ def process(pool: Pool, store: Writer, plan: Plan, job: Job) -> Tally:
     """A span that crashes its worker is tried again, without the files that crash the decoder."""
     tally = Tally()
     if total := plan.frames():
+        store.log(f"{count(total, 'frame')} to do")
         with progress("subtracting", total, "frames") as bar:
             crashed = _commit_each(pool, store, plan, job, bar, tally)
             suspects = [task._replace(suspect=True) for task, _ in crashed]
             crashed = _commit_each(pool, store, suspects, job, bar, tally)
         if crashed:
-            (task, crash), rows = crashed[0], crashed[0][0].stored.span.rows
+            task, crash = crashed[0]
             raise BgdaskError(
-                f"{len(crashed)} of the spans could not be done, though no recording is at fault;"
-                f" for rows {rows.start} to {rows.stop - 1} of {task.stored.camera},"
-                f" {crash.reason}. If memory ran out, use fewer --workers"
+                f"{count(len(crashed), 'span')} could not be done, though no recording is at fault"
+                f" ({task.stored}: {crash.reason}); if memory ran out, use fewer --workers"
             )
     return tally
 
@@ -47,6 +48,7 @@ def _commit_each(
     for task, result in results:
         if isinstance(result, Crashed):
             crashed.append((task, result))
+            store.log(f"{task.stored}: {result.reason}")
             bar.advance(-len(task.own))
             continue
         if result.draft:

@@ -71,7 +71,7 @@ class MaskSink:
 
     def _merge(self, masks: Masks, fresh: NDArray[np.bool_]) -> None:
         first = self._appender.rows.start + self._done
-        block = self._array.without_damage(self._earlier.read(range(first, first + len(masks))))
+        block = self._earlier.sound(range(first, first + len(masks)))
         merged = self._merged[: len(masks)]
         part = self._region.slices if self._region else ...
         for row, (mask, new) in enumerate(zip(merged, masks, strict=True)):

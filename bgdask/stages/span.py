@@ -110,7 +110,7 @@ class _Work:
         return Counter(source for source in chosen if source in self.absent)
 
     def history(self) -> list[Pass]:
-        made = self.earlier.made or [Pass(self.job.current)]
+        made = self.earlier.made or [Pass(self.stored.group.recipe or self.job.current)]
         if new := self.task.rebuild:
             return [*(old for old in made if old[1:] != new[1:] or old.is_whole), new]
         return made
@@ -132,7 +132,9 @@ class _Work:
 
     def write_frames(self) -> None:
         recordings = self.timeline.footage(self.task.own).without(self.unreadable)
-        keep_frames(self.draft, recordings.read(np.arange(len(self.task.own))), self.shape)
+        frames = recordings.read(np.arange(len(self.task.own)))
+        for count in keep_frames(self.draft, frames, self.shape, self.parallel):
+            self.advance(count / self._steps)
 
     def apply(self, application: Pass) -> None:
         """Model, classify and summarise with one recipe."""
@@ -188,13 +190,18 @@ class _Work:
         self.draft.finish(record, self.summariser.tables())
         return Processed(self.draft, frozen)
 
+    @property
+    def _steps(self) -> int:
+        """How many times the span's frames are gone through."""
+        return len(self.passes()) + (self.job.keeps_frames and not self.builds_on_earlier)
+
     def _gone(self, sources: Iterable[str]) -> dict[str, str]:
         stamps = ((source, self.stamps[source]) for source in sorted(sources))
         return {source: stamp for source, stamp in stamps if not is_present(source, stamp)}
 
     def _take(self, _first: int, masks: NDArray[np.uint8]) -> None:
         self.sink.add(masks)
-        self.advance(len(masks) / len(self.passes()))
+        self.advance(len(masks) / self._steps)
 
     def _chosen(self, application: Pass) -> NDArray[np.bool_]:
         if application.period is None:

@@ -91,6 +91,10 @@ def test_other_cameras_are_left_alone(tmp_path):
     assert not stores.tree(store)[chosen]["mask"].any()
     assert np.array_equal(stores.tree(store)[other]["mask"], before[other])
 
+    bgdask.run([stores.record(tmp_path, 400, 430, seed=n, name="ab"[n]) for n in (0, 1)], store)
+    assert not stores.tree(store)[chosen]["mask"].any()
+    assert stores.tree(store)[other]["mask"][30 * FPS :].any()
+
 
 def test_rows_of_deleted_recordings_are_frozen(tmp_path, own_archive):
     store = tmp_path / "store"

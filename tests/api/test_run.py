@@ -6,6 +6,7 @@ import warnings
 import numpy as np
 import pytest
 import xarray as xr
+from PIL import Image
 
 import bgdask
 from bgdask.demo.street import Street
@@ -173,6 +174,14 @@ def test_ignored_regions_are_background(tmp_path, archive):
     everything[:, 20:, :30] = 0
     assert np.array_equal(stores.masks(tmp_path / "some"), everything)
     assert bgdask.run(archive[0], tmp_path / "some", ignore=["0,20,30,48"]).frames == 0
+
+
+def test_a_wrong_region_can_be_put_right(tmp_path, archive):
+    Image.new("1", (10, 90), 1).save(tmp_path / "tall.png")
+    for wrong in "gat=0,0,9,9", str(tmp_path / "tall.png"):
+        with pytest.raises(UsageError, match=r"no camera|does not fit"):
+            bgdask.run(archive[0], tmp_path / "store", ignore=[wrong])
+    assert bgdask.run(archive[0], tmp_path / "store").exit_status == 0
 
 
 def test_a_run_goes_on_with_the_settings_of_the_store(tmp_path, archive):

@@ -8,7 +8,7 @@ from bgdask.io.location import Location
 from bgdask.io.store.arrays import Array, Pictures
 from bgdask.io.store.change import Appender, Change
 from bgdask.io.store.records import Record, Span, Tables
-from bgdask.io.store.volume import Volume
+from bgdask.io.store.volume import Cursor, Volume
 
 A = TypeVar("A", bound=Array)
 
@@ -35,7 +35,7 @@ class Draft:
 
     def leave(self, array: Array) -> None:
         """Keep what is sound of this span's part of an array."""
-        block = self.so_far(array).sound(self.span.part(array.dims[0]))
+        block = Cursor(self.so_far(array)).sound(self.span.part(array.dims[0]))
         self.appender(array).append(block)
 
     def patch(self, array: Pictures, rows: range, pictures: NDArray[Any], part: Any) -> None:

@@ -1,8 +1,9 @@
 """Frames kept in the store, as footage that can be read by region."""
 
-from collections.abc import Iterable, Iterator
-from functools import lru_cache
-from itertools import groupby
+from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
+from itertools import groupby, islice
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,25 +11,40 @@ from numpy.typing import NDArray
 from bgdask.io.footage import Box, Footage, Frame
 from bgdask.io.location import Location
 from bgdask.io.store import variables
-from bgdask.io.store.arrays import Corrupt, Pictures
+from bgdask.io.store.arrays import Block, Corrupt, Pictures
 from bgdask.io.store.draft import Draft
 from bgdask.io.store.volume import Cursor, Volume
 
 PIXELS_AT_ONCE = 2**24
+WRITTEN_AT_ONCE = 16
 Picture = NDArray[np.uint8]
 
 
-def keep_frames(draft: Draft, frames: Iterable[Frame | None], shape: tuple[int, int]) -> None:
-    """Write a span's frames. One that can no longer be read stays as it was kept before."""
-    arrays = variables.frames(shape)
+def keep_frames(
+    draft: Draft,
+    frames: Iterator[Frame | None],
+    shape: tuple[int, int],
+    parallel: Callable[[list[Callable[[], Any]]], list[Any]],
+) -> Iterator[int]:
+    """Write a span's frames, and yield the size of each batch.
+
+    A frame that can no longer be read stays as it was kept before.
+    """
+    luma, chroma = arrays = variables.frames(shape)
     earlier = [Cursor(draft.so_far(array)) for array in arrays]
     appenders = [draft.appender(array) for array in arrays]
-    for row, frame in zip(draft.span.rows, frames, strict=True):
-        for plane, (array, appender) in enumerate(zip(arrays, appenders, strict=True)):
-            if frame is None:
-                appender.append(array.without_damage(earlier[plane].read(range(row, row + 1))))
-            else:
-                appender.append(array.encode((np.stack(frame[1:]) if plane else frame.y)[None]))
+
+    def encode(frame: Frame | None) -> tuple[Block, Block] | None:
+        return frame and (luma.encode(frame.y[None]), chroma.encode(np.stack(frame[1:])[None]))
+
+    row = draft.span.rows.start
+    while batch := list(islice(frames, WRITTEN_AT_ONCE)):
+        for blocks in parallel([partial(encode, frame) for frame in batch]):
+            blocks = blocks or [cursor.sound(range(row, row + 1)) for cursor in earlier]
+            for appender, block in zip(appenders, blocks, strict=True):
+                appender.append(block)
+            row += 1
+        yield len(batch)
 
 
 class KeptFootage:

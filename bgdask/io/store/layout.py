@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from bgdask.io.store import paths, variables
@@ -42,7 +43,7 @@ class Layout:
     def group(self) -> Group:
         if self.old is None:
             return Group({a.name: a for a in variables.always(self.timeline.shape)}, self.lengths)
-        return Group(self.old.group.arrays, self.old.group.lengths | self.lengths)
+        return replace(self.old.group, lengths=self.old.group.lengths | self.lengths)
 
     @property
     def still(self) -> dict[str, int]:

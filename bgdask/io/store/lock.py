@@ -66,7 +66,7 @@ class Lock:
             holder = json.loads((self._folder / self._names()[-1]).read_bytes())
         except (IndexError, FileNotFoundError, ValueError):
             return None
-        if holder["host"] == socket.gethostname():
+        if holder["host"] == socket.gethostname() and holder["pid"] != os.getpid():
             return holder if _is_running(holder["pid"], holder["started"]) else None
         return holder if time.time() < holder["renewed"] + LEASE_SECONDS else None
 

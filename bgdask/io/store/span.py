@@ -15,6 +15,9 @@ class StoredSpan(NamedTuple):
     group: Group
     span: Span
 
+    def __str__(self) -> str:
+        return f"{self.camera}, rows {self.span.rows.start} to {self.span.rows.stop - 1}"
+
     @property
     def is_last(self) -> bool:
         return self.span.rows.stop == self.group.lengths["time"]

@@ -37,6 +37,16 @@ class Group:
 
     arrays: dict[str, Array]
     lengths: dict[str, int]
+    recipe: str = ""
+    """For its new footage, if this camera alone was rebuilt."""
+
+    def to_json(self) -> dict[str, Any]:
+        return vars(self) | {"arrays": [array.to_json() for array in self.arrays.values()]}
+
+    @classmethod
+    def from_json(cls, document: dict[str, Any]) -> "Group":
+        arrays = {array["name"]: Array.from_json(array) for array in document["arrays"]}
+        return cls(arrays, document["lengths"], document["recipe"])
 
     def metadata(self) -> dict[str, dict[str, Any]]:
         return {name: a.metadata(self.lengths[a.dims[0]]) for name, a in self.arrays.items()}
@@ -75,18 +85,12 @@ class State:
             name: Recipe(Settings.of(**recipe["settings"]), recipe["classifier"])
             for name, recipe in found["recipes"].items()
         }
-        groups = {
-            name: Group({a["name"]: Array.from_json(a) for a in group["arrays"]}, group["lengths"])
-            for name, group in found["groups"].items()
-        }
+        groups = {name: Group.from_json(group) for name, group in found["groups"].items()}
         return cls(found["span_seconds"], found["current"], recipes, groups, found["rebuild"])
 
     def write(self, change: Change, cameras: list[str]) -> None:
         """Add to `change` this state, the root's metadata, and that of `cameras`."""
-        groups = {
-            name: {"arrays": [a.to_json() for a in group.arrays.values()], "lengths": group.lengths}
-            for name, group in self.groups.items()
-        }
+        groups = {name: group.to_json() for name, group in self.groups.items()}
         document = {**self._attributes(), "current": self.current, "groups": groups}
         change.write_document(paths.STATE, {**document, "rebuild": self.rebuild})
         for key, content in self.metadata(cameras).items():
@@ -96,7 +100,7 @@ class State:
         """The `zarr.json` files of the root and of `cameras`."""
         nodes: dict[str, dict[str, Any]] = {}
         for camera, group in sorted(self.groups.items()):
-            nodes[camera] = _group({})
+            nodes[camera] = _group({"recipe": group.recipe} if group.recipe else {})
             nodes |= {f"{camera}/{name}": node for name, node in group.metadata().items()}
         consolidated = {"kind": "inline", "must_understand": False, "metadata": nodes}
         files = {

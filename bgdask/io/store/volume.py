@@ -32,9 +32,6 @@ class Volume(Generic[A]):
     def read(self, rows: range) -> Block:
         return np.concatenate(list(self.blocks(rows)))
 
-    def sound(self, rows: range) -> Block:
-        return self.array.without_damage(self.read(rows))
-
     def checksum(self, rows: range) -> int:
         """What `Appender.checksum` was, if these rows are still what it wrote."""
         total = 0
@@ -69,3 +66,6 @@ class Cursor(Generic[A]):
                 self._number, self._block = number, self.volume.block(number)
             parts.append(self._block[part])
         return np.concatenate(parts)
+
+    def sound(self, rows: range) -> Block:
+        return self.volume.array.without_damage(self.read(rows))

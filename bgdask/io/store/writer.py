@@ -2,7 +2,7 @@
 
 import errno
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -17,7 +17,7 @@ from bgdask.io.store.layout import Layout, Margins
 from bgdask.io.store.ledger import Ledger
 from bgdask.io.store.lock import Lock
 from bgdask.io.store.reader import Store
-from bgdask.io.store.state import Group, Recipe, State, check_stated_version
+from bgdask.io.store.state import Recipe, State, check_stated_version
 
 LEFT_BY_FILE_MANAGERS = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
 
@@ -37,9 +37,9 @@ class Writer(Store):
         self._lock.check()
         change.commit()
 
-    def save_state(self) -> None:
+    def save_state(self, cameras: Sequence[str] = ()) -> None:
         change = Change(self.root)
-        self.state.write(change, [])
+        self.state.write(change, list(cameras))
         self.apply(change)
 
     def commit(self, draft: Draft) -> None:
@@ -95,7 +95,7 @@ class Writer(Store):
     def _hide_moving_rows(self, change: Change, layouts: list[Layout]) -> None:
         """Shorten the arrays while their rows move, so that no Zarr reader sees one misplaced."""
         shortened = {
-            layout.name: Group(group.arrays, group.lengths | layout.still)
+            layout.name: replace(group, lengths=group.lengths | layout.still)
             for layout in layouts
             if (group := self.state.groups.get(layout.name))
             and group.lengths | layout.still != group.lengths
