@@ -53,7 +53,7 @@ def size(folder: Path, clip: Path | None) -> None:
     shutil.rmtree(store, ignore_errors=True)
     print(f"run: {timed('run', footage, '--out', store):.1f} s")
     files = [path for path in store.rglob("*") if path.is_file()]
-    total = sum(path.stat().st_size for path in files if not path.parent.name.startswith("model_"))
+    total = sum(path.stat().st_size for path in files if "/model_" not in path.as_posix())
     print(f"apart from the model: {total / pixels(store):.4f} bytes a pixel (goal: under 0.01)")
     print(f"files: {len(files)} (goal: a few thousand at most)")
     print(f"verify: {timed('verify', store):.2f} s; status: {timed('status', store):.2f} s")

@@ -25,13 +25,13 @@ def truncate(path):
 @pytest.mark.parametrize(
     ("pattern", "harm"),
     [
-        ("*/mask/c.0.0.0", stores.flip_bit),
-        ("*/mask/c.1.0.0", delete),
-        ("*/mask/c.2.0.0", flip_index),
-        ("*/mask/c.2.0.0", truncate),
-        ("*/plate/c.0.*", stores.flip_bit),
-        ("*/model_mean/c.0.*", delete),
-        ("*/time/c.0", stores.flip_bit),
+        ("*/mask/c/0/0/0", stores.flip_bit),
+        ("*/mask/c/1/0/0", delete),
+        ("*/mask/c/2/0/0", flip_index),
+        ("*/mask/c/2/0/0", truncate),
+        ("*/plate/c/0/0/0/0", stores.flip_bit),
+        ("*/model_mean/c/0/0/0/0", delete),
+        ("*/time/c/0", stores.flip_bit),
         ("*/mask/zarr.json", stores.flip_bit),
         ("zarr.json", delete),
         (".bgdask/state", stores.flip_bit),
@@ -59,7 +59,7 @@ def test_a_mask_changed_through_zarr_is_found_and_only_its_span_redone(store, ar
 
 
 def test_a_missing_file_is_not_read_as_unprocessed_rows(store):
-    next(store.glob("*/mask/c.1.0.0")).unlink()
+    next(store.glob("*/mask/c/1/0/0")).unlink()
     (camera,) = Store.open(store).cameras.values()
     with pytest.raises(BgdaskError, match=r"row 1024 .* is damaged"):
         camera.masks(range(1020, 1030))

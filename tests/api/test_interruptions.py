@@ -182,7 +182,7 @@ def small_disk(tmp_path):
 
 def test_a_full_disk(pool, small_disk, made, archive, expected):
     store, ballast = small_disk / "store", small_disk / "ballast"
-    needed = sum(path.stat().st_blocks * 512 for path in made.rglob("*"))
+    needed = sum(path.stat().st_blocks * 512 for path in made.rglob("*") if path.is_file())
     for share in 0, 0.05, 0.2, 0.35, 0.5, 0.7, 0.9:
         ballast.write_bytes(bytes(int(shutil.disk_usage(small_disk).total - needed * share)))
         with pytest.raises(bgdask.BgdaskError, match="is full; make room"):

@@ -69,14 +69,14 @@ def test_only_the_choice_changes_and_a_repair_restores_it(store, keen, archive, 
     assert camera.record(camera.spans[0]).made == [Pass(first)]
     assert camera.record(camera.spans[2]).made == [Pass(first), Pass(second, BOX)]
 
-    next(store.glob("*/mask/c.0.0.0")).unlink()
+    next(store.glob("*/mask/c/0/0/0")).unlink()
     assert bgdask.verify(store).exit_status == 1
     bgdask.run(archive, store)
     assert np.array_equal(stores.masks(store), wanted)
 
 
 def test_a_rebuild_does_not_hide_damage_outside_its_region(store, expected):
-    next(store.glob("*/mask/c.2.0.0")).unlink()
+    next(store.glob("*/mask/c/2/0/0")).unlink()
     bgdask.rebuild(store, region=BOX, start="2024-01-31 12:15")
     assert np.array_equal(stores.masks(store), expected["mask"])
 

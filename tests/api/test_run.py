@@ -150,7 +150,7 @@ def test_footage_that_was_away_is_done_when_it_comes_back(tmp_path, own_archive)
     store, away = tmp_path / "store", tmp_path / "away.mp4"
     bgdask.run(own_archive[:2], store)
     before = stores.masks(store)
-    next(store.glob("*/mask/c.0.0.0")).unlink()
+    next(store.glob("*/mask/c/0/0/0")).unlink()
     bgdask.verify(store)
     own_archive[1].rename(away)
 
@@ -266,7 +266,7 @@ def test_a_store_on_s3(s3, tmp_path, archive):
     def history(store):
         for path in archive[2], archive[0]:
             bgdask.run(path, store, keep_frames=True)
-        (store / "gate/mask/c.0.0.0").delete()
+        (store / "gate/mask/c/0/0/0").delete()
         assert bgdask.verify(store.url).exit_status == 1
         bgdask.run(archive[0], store)
         bgdask.rebuild(store.url, region="0,16,32,48", sensitivity=0.9)

@@ -81,7 +81,7 @@ class Array:
         return (Pictures if "split" in fields else Array)(**fields)
 
     def key(self, file: int) -> str:
-        return f"{self.name}/c.{file}" + ".0" * len(self.row_shape)
+        return f"{self.name}/c/{file}" + "/0" * len(self.row_shape)
 
     def files(self, rows: range) -> Iterator[tuple[int, slice]]:
         """The files that hold `rows`, and where in each they lie."""
@@ -125,7 +125,7 @@ class Array:
                 "name": "regular",
                 "configuration": {"chunk_shape": [self.rows_per_file, *self.padded_shape]},
             },
-            "chunk_key_encoding": {"name": "default", "configuration": {"separator": "."}},
+            "chunk_key_encoding": {"name": "default", "configuration": {"separator": "/"}},
             "codecs": self._codecs(),
             "attributes": self.attributes,
         }

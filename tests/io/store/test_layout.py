@@ -77,5 +77,5 @@ def test_masks_follow_their_frames(tmp_path_factory, template, archives):
                     draft.finish(Record(), {})
                     writer.commit(draft)
             known = set(names)
-        files = set((root / "camera/mask").names()) - {"zarr.json"}
+        files = list((root / "camera/mask/c").walk())
         assert len(files) == len(list(mask.files(range(len(camera)))))
