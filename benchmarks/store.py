@@ -22,12 +22,12 @@ from bgdask.io.store.change import Appender, Change
 from bgdask.io.stretch import open_footage
 
 
-def archive(folder: Path, clip: Path | None, seconds: float, size: tuple[int, int]) -> Path:
-    """One clip, by default a minute of the rendered street, repeated end to end."""
+def repeated(folder: Path, clip: Path | None, seconds: float, size: tuple[int, int]) -> Path:
+    """One clip, by default 20 s of the rendered street, repeated end to end."""
     footage = folder / f"{clip.stem if clip else size[1]}-{seconds}"
     if not footage.exists():
         if clip is None:
-            Street(*size, seconds=60).save(clip := folder / "street.mp4")
+            Street(*size, seconds=20).save(clip := folder / "street.mp4")
         times = open_footage(clip).seconds
         length = times[-1] + times[1]
         footage.mkdir(parents=True)
@@ -49,7 +49,7 @@ def pixels(store: Path) -> int:
 
 
 def size(folder: Path, clip: Path | None) -> None:
-    footage, store = archive(folder, clip, 3600, (320, 240)), folder / "hour.zarr"
+    footage, store = repeated(folder, clip, 3600, (320, 240)), folder / "hour.zarr"
     shutil.rmtree(store, ignore_errors=True)
     print(f"run: {timed('run', footage, '--out', store):.1f} s")
     files = [path for path in store.rglob("*") if path.is_file()]
@@ -90,15 +90,20 @@ def write(folder: Path, _clip: Path | None) -> None:
 
 
 def rebuild(folder: Path, clip: Path | None) -> None:
-    footage = archive(folder, clip, 600, (1280, 720))
+    footage = repeated(folder, clip, 300, (1920, 1080))
     store = folder / f"{footage.name}.zarr"
-    timed("run", footage, "--out", store, "--keep-frames")
+    if not store.exists():
+        timed("run", footage, "--out", store, "--keep-frames")
     height, width = next(Store.open(store).each_camera()).shape
-    region = f"{3 * width // 8},{5 * height // 8},{5 * width // 8},{7 * height // 8}"
-    part = timed("rebuild", store, "--region", region, "--sensitivity", 0.6)
+    seconds = {}
+    for name, (x, y) in {"in a corner": (0, 0), "on the road": (3 / 8, 5 / 8)}.items():
+        corners = x * width, y * height, (x + 1 / 4) * width, (y + 1 / 4) * height
+        region = ",".join(str(round(corner)) for corner in corners)
+        seconds[name] = timed("rebuild", store, "--region", region, "--sensitivity", 0.6)
     whole = timed("rebuild", store, "--sensitivity", 0.5)
-    print(f"everything: {whole:.1f} s; a sixteenth, on the road: {part:.1f} s")
-    print(f"ratio: {part / whole:.2f} (goal: at most 0.2)")
+    print(f"everything: {whole:.1f} s")
+    for name, part in seconds.items():
+        print(f"a sixteenth, {name}: {part:.1f} s, {part / whole:.2f} of that (goal: at most 0.2)")
 
 
 @click.command(help=__doc__)

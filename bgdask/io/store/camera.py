@@ -1,5 +1,6 @@
 """Reading one camera of a store."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
@@ -67,7 +68,9 @@ class StoredCamera:
         ]
 
     def spans_in(self, rows: range) -> list[Span]:
-        return [span for span in self.spans if overlap(span.rows, rows)]
+        first = bisect_right(self.spans, rows.start, key=lambda span: span.rows.stop)
+        last = bisect_left(self.spans, rows.stop, key=lambda span: span.rows.start)
+        return self.spans[first:last] if rows else []
 
     def rows(self, rows: range) -> Rows:
         """The recording, offset and time of each row."""
