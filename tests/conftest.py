@@ -1,4 +1,5 @@
 import os
+import shutil
 import uuid
 from contextlib import closing
 from pathlib import Path
@@ -50,3 +51,14 @@ def s3():
 def slurm():
     if "BGDASK_TEST_SLURM" not in os.environ:
         pytest.skip("there is no SLURM; run the tests through cluster/try-slurm.sh")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Headless Chromium. Playwright keeps an event loop running, so it ends with the module."""
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("there is no chromium on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])

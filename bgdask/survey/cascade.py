@@ -25,6 +25,8 @@ PLAUSIBLE = 0.25
 """The draft score that earns a segment a second look."""
 LIKELY = 0.65
 """The draft score at which a segment is no longer presumed to be road."""
+SEASONED = 300
+"""The segments of each class after which the verdict counts as much as the draft."""
 BINS = 200
 FADE = 0.98
 """What is left of a tally's past after one more image."""
@@ -90,7 +92,10 @@ class Detector:
         return drafts, in_context(image, drafts)
 
     def _verdicts(self, drafts: np.ndarray, context: np.ndarray) -> np.ndarray:
-        return _scores(self.verdict.forest, context, drafts > PLAUSIBLE)
+        """The second forest sees far fewer segments, so at first the drafts keep their say."""
+        plausible, seen = drafts > PLAUSIBLE, self.verdict.forest.seen.min()
+        trust = seen / (seen + SEASONED)
+        return trust * _scores(self.verdict.forest, context, plausible) + (1 - trust) * drafts
 
 
 @dataclass
@@ -131,10 +136,15 @@ class Cascade:
         return image.paint(classes)
 
     def learn(self, lessons: Sequence[Lesson]) -> None:
-        """Each layer learns what the cascade passed to it before this update, and every target."""
+        """Each layer learns what the cascade passed to it before this update, and every target.
+
+        It also learns what the gates above it have just begun to pass, as they do for a new class.
+        """
         routes = [self.route(lesson.image) for lesson in lessons]
         for scale, gate in self.gates.items():
             _teach_gate(gate, scale, lessons, [route[scale] for route in routes])
+            for lesson, route in zip(lessons, routes, strict=True):
+                route[scale - 1] |= self.route(lesson.image)[scale - 1]
         for target in TARGETS:
             if target not in self.detectors and any(one.mostly(target).any() for one in lessons):
                 self.detectors[target] = _new_detector(target)

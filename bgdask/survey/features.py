@@ -112,7 +112,7 @@ def in_context(image: Segmented, scores: np.ndarray) -> np.ndarray:
 
 def _colour_to_segment(surface: _Surface) -> np.ndarray:
     """Darkness is followed along paths, so that segments follow a crack and not the gravel."""
-    darkness = 5 * surface.short_paths[0] - 20 * surface.matt
+    darkness = 4 * surface.short_paths[0] - 20 * blur(surface.dimmed, 0.5)
     return np.array([darkness, 10 * blur(surface.yellow, 1.5)])
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from bgdask.survey.kernels import modes
 from bgdask.survey.kernels.filters import max_by, sum_by
 
-LEAST_AREAS = (4, 24, 128)
+LEAST_AREAS = (3, 24, 128)
 """The smallest segment of each scale in pixels, from fine to coarse."""
 
 
