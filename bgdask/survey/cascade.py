@@ -17,7 +17,7 @@ from bgdask.survey.lessons import Examples, Lesson
 from bgdask.survey.segments import LEAST_AREAS
 
 GATED_SCALES = tuple(range(len(LEAST_AREAS) - 1, 0, -1))
-MISS_RATE = 0.002
+MISS_RATE = 0.005
 """The share of each target's pixels that a gate aims to lose."""
 STRICTEST_GATE = 0.1
 """The highest threshold of a gate. Early on, the few targets seen are no guide to the next."""
@@ -28,7 +28,7 @@ LIKELY = 0.65
 SEASONED = 300
 """The segments of each class after which the verdict counts as much as the draft."""
 BINS = 200
-FADE = 0.98
+GATE_FADE, VERDICT_FADE = 0.9, 0.98
 """What is left of a tally's past after one more image."""
 
 
@@ -40,9 +40,9 @@ class Layer:
     tally: np.ndarray = field(default_factory=lambda: np.zeros((len(NAMES), BINS)))
     """Pixels, as (class, score)."""
 
-    def record(self, scores: np.ndarray, pixels: np.ndarray) -> None:
+    def record(self, scores: np.ndarray, pixels: np.ndarray, fade: float) -> None:
         bins = np.minimum(scores * BINS, BINS - 1).astype(np.intp)
-        self.tally = FADE * self.tally + [np.bincount(bins, row, BINS) for row in pixels]
+        self.tally = fade * self.tally + [np.bincount(bins, row, BINS) for row in pixels]
 
     def safe_threshold(self) -> float:
         """The score that nearly all pixels of every target reach."""
@@ -84,7 +84,7 @@ class Detector:
         _train(self.verdict.forest, examples)
         for lesson, drafts, context in drafted:
             if not lesson.presumed.any():
-                self.verdict.record(self._verdicts(drafts, context), lesson.pixels[0])
+                self.verdict.record(self._verdicts(drafts, context), lesson.pixels[0], VERDICT_FADE)
 
     def _drafts(self, image: Segmented, passed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The draft scores, and the features that the verdict makes of them."""
@@ -187,7 +187,7 @@ def _teach_gate(
         [x.examples(scale, *masks) for x, *masks in zip(lessons, truths, passed, strict=True)],
     )
     for lesson, truth, rows, old in zip(lessons, truths, targets, before, strict=True):
-        gate.record(np.minimum(old, gate.forest.score(rows)), lesson.pixels[scale][:, truth])
+        gate.record(np.minimum(old, gate.forest.score(rows)), lesson.pixels[scale][:, truth], GATE_FADE)
 
 
 def _train(forest: Forest, examples: list[Examples]) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bgdask.survey.kernels.filters import best_paths, correlate
+from bgdask.survey.kernels.filters import best_paths, correlate, join_paths, spread
 
 DIRECTIONS = 12
 CONES = (
@@ -40,13 +40,8 @@ def dilate(plane: np.ndarray, radius: int) -> np.ndarray:
     """The greatest value in the square around each pixel."""
     done = 0
     while done < radius:
-        step = min(done + 1, radius - done)
-        for view in (np.asarray, np.transpose):
-            source, plane = view(plane), plane.copy()
-            target = view(plane)
-            np.maximum(target[step:], source[:-step], out=target[step:])
-            np.maximum(target[:-step], source[step:], out=target[:-step])
-        done += step
+        step = min(2 * done + 1, radius - done)
+        plane, done = spread(plane, step), done + step
     return plane
 
 
@@ -70,8 +65,8 @@ def ridges(smooth: np.ndarray, step: int) -> tuple[np.ndarray, np.ndarray]:
     mean = taps(smooth, cross, [-2, 0.5, 0.5, 0.5, 0.5])
     skew = taps(smooth, cross[1:], [0.5, 0.5, -0.5, -0.5])
     twist = taps(smooth, corners, [0.25, 0.25, -0.25, -0.25])
-    spread = np.sqrt(skew * skew + twist * twist)
-    return mean + spread, mean - spread
+    gap = np.sqrt(skew * skew + twist * twist)
+    return mean + gap, mean - gap
 
 
 def _directions() -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -123,11 +118,14 @@ def paths(score: np.ndarray, length: float) -> tuple[np.ndarray, np.ndarray, np.
 
     Returns that mean, the mean of the path's weaker half, and the lead over the worst direction.
     """
-    decay = 1 - 1 / length
-    halves = [[best_paths(score, way * steps, decay) for way in (1, -1)] for steps in CONES]
-    turned = np.ascontiguousarray(score.T)
-    halves.append([best_paths(turned, way * CONES[0], decay).T.copy() for way in (1, -1)])
-    whole = np.array([forth + back for forth, back in halves]) / 2
-    weaker = np.max([np.minimum(forth, back) for forth, back in halves], axis=0)
-    best = whole.max(axis=0)
-    return best, weaker, best - whole.min(axis=0)
+
+    def halves(plane: np.ndarray, steps: np.ndarray) -> list[np.ndarray]:
+        return [best_paths(plane, way * steps, 1 - 1 / length) for way in (1, -1)]
+
+    forth, back = (half.T.copy() for half in halves(score.T.copy(), CONES[0]))
+    records = np.array([(forth + back) / 2, np.minimum(forth, back), (forth + back) / 2])
+    for steps in CONES:
+        forth, back = halves(score, steps)
+        join_paths(forth, back, records)
+    best, weaker, worst = records
+    return best, weaker, best - worst

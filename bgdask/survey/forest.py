@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from bgdask.survey.kernels.trees import NEVER, Trees, learn, vote
+from bgdask.survey.kernels.trees import Trees, learn, vote
 
 TREES = 32
 LEAVES = 256
@@ -34,7 +34,7 @@ class Forest:
             subset=np.array([rng.permutation(features)[:k] for _ in range(trees)], np.uint32),
             size=np.ones(trees, np.int64),
             feature=np.zeros((trees, nodes), np.uint32),
-            threshold=np.full((trees, nodes), NEVER, np.float32),
+            threshold=np.zeros((trees, nodes), np.float32),
             child=np.tile(np.arange(nodes, dtype=np.uint32), (trees, 1)),
             votes=np.zeros((trees, nodes, 2)),
             slot=np.zeros((trees, nodes), np.uint32),
@@ -53,12 +53,13 @@ class Forest:
         """Online bagging: a tree sees a sample Poisson(N / (2 n_class)) times, in random order."""
         rng = np.random.default_rng([self.seed, *self.seen])
         order = rng.permutation(len(x))
-        x, y = np.asarray(x, np.float32)[order], np.asarray(y, np.uint8)[order]
+        x, y = np.ascontiguousarray(x[order].T, np.float32), np.asarray(y, np.uint8)[order]
         self.seen += np.bincount(y, minlength=2)
         self._make_room(rng)
-        rates = self.seen.sum() / (2 * self.seen[y])
-        weights = rng.poisson(rates, (len(self.trees.size), len(x))).astype(np.float32)
-        learn(self.trees, x, y, weights, GRACE, PATIENCE)
+        # Each tree reads the draws from another offset, which is far quicker than drawing anew.
+        rates = self.seen.sum() / (2 * self.seen.clip(1))
+        draws = rng.poisson(rates[:, None], (2, len(y) + len(self.trees.size))).astype(np.float32)
+        learn(self.trees, x, y, draws, GRACE, PATIENCE)
 
     def _make_room(self, rng: np.random.Generator) -> None:
         """Replant one full tree whenever the last is half grown, so that learning never stops."""
@@ -75,7 +76,7 @@ class Forest:
         size, leaf = trees.size[:, None], trees.child == nodes
         forks = (nodes < trees.child) & (trees.child < size - 1)
         return bool(
-            (np.where(leaf, trees.threshold == NEVER, forks)).all()
+            ((leaf | forks)).all()
             and ((size > 0) & (size <= len(nodes)) & (size % 2 == 1)).all()
             and max(trees.subset.max(), trees.feature.max()) < features
             and trees.slot.max() < trees.samples.shape[1]
@@ -90,4 +91,4 @@ class Forest:
 
     def score(self, x: np.ndarray) -> np.ndarray:
         """The chance of class 1, were the classes equally common."""
-        return vote(self.trees, np.ascontiguousarray(x, np.float32))
+        return vote(self.trees, np.ascontiguousarray(x.T, np.float32))

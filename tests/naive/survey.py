@@ -25,6 +25,13 @@ def best_paths(score, steps, decay):
     return np.reshape([best[pixel] for pixel in np.ndindex(score.shape)], score.shape)
 
 
+def paths(score, cones, decay):
+    halves = [[best_paths(score, way * cone, decay) for way in (1, -1)] for cone in cones]
+    halves.append([best_paths(score.T, way * cones[0], decay).T for way in (1, -1)])
+    whole = np.mean(halves, axis=1)
+    return whole.max(axis=0), np.min(halves, axis=1).max(axis=0), np.ptp(whole, axis=0)
+
+
 def reduce_by(reduce, groups, values):
     return np.column_stack([reduce(values[:, groups == g], axis=1) for g in np.unique(groups)])
 

@@ -39,6 +39,23 @@ def correlate(image: np.ndarray, offsets: np.ndarray, weights: np.ndarray) -> np
 
 
 @kernel
+def spread(image: np.ndarray, step: int) -> np.ndarray:
+    """The greatest of nine pixels `step` apart. Those outside move to the nearest edge."""
+    height, width = image.shape
+    out, row = np.empty_like(image), np.empty(width + 2 * step, image.dtype)
+    middle, right = row[step:], row[2 * step :]
+    for y in range(height):
+        above, level, below = image[max(y - step, 0)], image[y], image[min(y + step, height - 1)]
+        for x in range(width):
+            middle[x] = max(above[x], level[x], below[x])
+        row[:step], middle[width:] = middle[0], middle[width - 1]
+        target = out[y]
+        for x in range(width):
+            target[x] = max(row[x], middle[x], right[x])
+    return out
+
+
+@kernel
 def best_paths(score: np.ndarray, steps: np.ndarray, decay: float) -> np.ndarray:
     """The best fading mean of `score` along any path that reaches each pixel by `steps`.
 
@@ -61,6 +78,18 @@ def best_paths(score: np.ndarray, steps: np.ndarray, decay: float) -> np.ndarray
         for x in range(width):
             target[x] = new * source[x] + old * target[x]
     return best
+
+
+@kernel
+def join_paths(forth: np.ndarray, back: np.ndarray, records: np.ndarray) -> None:
+    """Update the best whole path, the best weaker half and the worst whole path of each pixel."""
+    for y in range(len(forth)):
+        first, second = forth[y], back[y]
+        best, weaker, worst = records[0, y], records[1, y], records[2, y]
+        for x in range(len(first)):
+            whole = np.float32(0.5) * (first[x] + second[x])
+            best[x], worst[x] = max(best[x], whole), min(worst[x], whole)
+            weaker[x] = max(weaker[x], min(first[x], second[x]))
 
 
 @kernel

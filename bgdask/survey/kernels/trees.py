@@ -1,7 +1,7 @@
 """Binary Hoeffding trees (Domingos and Hulten) over numeric features.
 
-A sample goes from a node to `child + (x[feature] > threshold)`. A leaf is its own child and has a
-threshold that nothing exceeds, so a batch can descend in step, with no branch to mispredict.
+A sample goes from a node to `child + (x[feature] > threshold)`. A leaf is its own child.
+Here `x` is (feature, sample).
 """
 
 import math
@@ -11,14 +11,12 @@ import numpy as np
 
 from bgdask.kernels.jit import inline, kernel
 
-NEVER = float(np.finfo(np.float32).max)
 CUTS = 7
 """Thresholds tried for each feature."""
 LOG_DOUBT = math.log(1e3)
 """ln(1 / δ) in the Hoeffding bound."""
 INHERITED = 0.25
 """The share of its parent's votes that a new leaf starts with."""
-BATCH = 32
 
 
 class Trees(NamedTuple):
@@ -76,8 +74,6 @@ def _try_split(trees: Trees, t: int, node: int, patience: float) -> None:
     """Split a leaf whose best feature surely beats the second, or ties with it for too long."""
     slot, first = trees.slot[t, node], trees.size[t]
     weight, moments, samples = trees.weight[t, slot], trees.moments[t, slot], trees.samples[t, slot]
-    if min(weight[0], weight[1]) == 0:
-        return
     best, second, chosen = (0.0, 0.0, 0.0, 0.0), 0.0, 0
     for k in range(trees.subset.shape[1]):
         found = _best_cut(weight, moments, k)
@@ -100,61 +96,110 @@ def _try_split(trees: Trees, t: int, node: int, patience: float) -> None:
     moments[:] = 0
 
 
+@inline
+def _partition(values: np.ndarray, threshold: float, members: np.ndarray) -> int:
+    """Move the members that go left to the front, with no branch to mispredict, and count them."""
+    left = np.uint64(0)
+    for i in range(len(members)):
+        member = members[i]
+        members[i], members[left] = members[left], member
+        left += np.uint64(values[member] <= threshold)
+    return int(np.int64(left))
+
+
+@kernel
+def _descend(trees: Trees, t: int, x: np.ndarray, members: np.ndarray, leaves: np.ndarray) -> None:
+    """Set the leaf of each of `members`, which go down together: a node holds a stretch of them."""
+    feature, threshold, child = trees.feature[t], trees.threshold[t], trees.child[t]
+    bounds = np.zeros((len(child), 2), np.int64)
+    bounds[0, 1] = len(members)
+    for node in range(trees.size[t]):
+        start, stop, left = bounds[node, 0], bounds[node, 1], child[node]
+        if left == node:
+            for i in range(start, stop):
+                leaves[members[np.uint64(i)]] = node
+        else:
+            cut = start + _partition(x[feature[node]], threshold[node], members[start:stop])
+            bounds[left, 0], bounds[left, 1] = start, cut
+            bounds[left + 1, 0], bounds[left + 1, 1] = cut, stop
+
+
+@inline
+def _drawn(y: np.ndarray, draws: np.ndarray) -> np.ndarray:
+    """The samples that have any weight."""
+    drawn, count = np.empty(len(y), np.uint32), 0
+    for i in range(len(y)):
+        drawn[count] = i
+        count += draws[y[i], i] > 0
+    return drawn[:count]
+
+
 @kernel
 def learn(
-    trees: Trees, x: np.ndarray, y: np.ndarray, weights: np.ndarray, grace: int, patience: float
+    trees: Trees, x: np.ndarray, y: np.ndarray, draws: np.ndarray, grace: int, patience: float
 ) -> None:
-    """Show each tree the samples in turn, with `weights[tree, sample]`."""
-    picked = np.empty(trees.subset.shape[1], np.float32)
-    votes, slots, samples = trees.votes, trees.slot, trees.samples
-    totals, moments, size = trees.weight, trees.moments, trees.size
-    for t in range(len(size)):
-        feature, threshold, child = trees.feature[t], trees.threshold[t], trees.child[t]
-        subset = trees.subset[t]
-        for i in range(len(x)):
-            weight, label = weights[t, i], y[i]
-            if weight == 0:
-                continue
-            node = 0
-            while child[node] != node:
-                node = child[node] + (x[i, feature[node]] > threshold[node])
-            votes[t, node, label] += weight
-            if size[t] == len(child):
-                continue
-            slot = slots[t, node]
-            samples[t, slot] += 1
-            totals[t, slot, label] += weight
-            share = np.float32(weight / totals[t, slot, label])
+    """Show each tree the samples in turn, with the weights `draws[class, tree + sample]`."""
+    leaves = np.zeros(len(y), np.uint32)
+    for t in range(len(trees.size)):
+        drawn = _drawn(y, draws[:, t:])
+        _descend(trees, t, x, drawn.copy(), leaves)
+        done = 0
+        while done < len(drawn):
+            count, ripe = _observe(trees, t, x, y, draws, drawn[done:], leaves, grace)
+            done += count
+            if ripe >= 0:
+                _try_split(trees, t, ripe, patience)
+
+
+@kernel
+def _observe(
+    trees: Trees,
+    t: int,
+    x: np.ndarray,
+    y: np.ndarray,
+    draws: np.ndarray,
+    drawn: np.ndarray,
+    leaves: np.ndarray,
+    grace: int,
+) -> tuple[int, int]:
+    """Add samples to their leaves until one is ripe for a split. Returns how many, and it or -1."""
+    feature, threshold, child = trees.feature[t], trees.threshold[t], trees.child[t]
+    subset, votes, slots, samples = trees.subset[t], trees.votes[t], trees.slot[t], trees.samples[t]
+    totals, moments, growing = trees.weight[t], trees.moments[t], trees.size[t] < len(child)
+    for turn in range(len(drawn)):
+        i = drawn[turn]
+        node, label, weight = leaves[i], y[i], draws[y[i], t + i]
+        while child[node] != node:  # Its leaf has split since it came down.
+            node = np.uint32(child[node] + (x[feature[node], i] > threshold[node]))
+        votes[node, label] += weight
+        if growing:
+            slot = slots[node]
+            samples[slot] += 1
+            totals[slot, label] += weight
+            share = np.float32(weight / totals[slot, label])
+            rest = weight * (np.float32(1) - share)
             for k in range(len(subset)):
-                picked[k] = x[i, subset[k]]
-            for k in range(len(subset)):
-                deviation = picked[k] - moments[t, slot, label, 0, k]
-                moments[t, slot, label, 0, k] += share * deviation
-                moments[t, slot, label, 1, k] += weight * (np.float32(1) - share) * deviation**2
-            if samples[t, slot] % grace == 0:
-                _try_split(trees, t, node, patience)
+                deviation = x[subset[k], i] - moments[slot, label, 0, k]
+                moments[slot, label, 0, k] += share * deviation
+                moments[slot, label, 1, k] += rest * deviation * deviation
+            if samples[slot] % grace == 0 and totals[slot, 1 - label] > 0:
+                return turn + 1, int(np.int64(node))
+    return len(drawn), -1
 
 
 @kernel
 def vote(trees: Trees, x: np.ndarray) -> np.ndarray:
     """The mean over the trees of the share of class 1 in each sample's leaf."""
-    total = np.zeros(len(x), np.float32)
-    nodes = np.empty(BATCH, np.uint32)
-    count = len(trees.size)
-    for start in range(0, len(x), BATCH):
-        batch, out = x[start : start + BATCH], total[start : start + BATCH]
-        for t in range(count):
-            feature, threshold, child = trees.feature[t], trees.threshold[t], trees.child[t]
-            votes = trees.votes[t]
-            nodes[:] = 0
-            moved = True
-            while moved:
-                moved = False
-                for i in range(len(batch)):
-                    node = nodes[i]
-                    nodes[i] = child[node] + np.uint32(batch[i, feature[node]] > threshold[node])
-                    moved |= nodes[i] != node
-            for i in range(len(batch)):
-                no, yes = votes[nodes[i], 0], votes[nodes[i], 1]
-                out[i] += (yes + 1e-6) / (no + yes + 2e-6) / count
-    return total
+    count = x.shape[1]
+    total, leaves = np.zeros(count, np.float32), np.zeros(count, np.uint32)
+    members, shares = np.empty(count, np.uint32), np.zeros(trees.child.shape[1], np.float32)
+    for t in range(len(trees.size)):
+        votes = trees.votes[t]
+        for node in range(trees.size[t]):
+            shares[node] = (votes[node, 1] + 1e-6) / (votes[node, 0] + votes[node, 1] + 2e-6)
+        for i in range(count):
+            members[i] = i
+        _descend(trees, t, x, members, leaves)
+        for i in range(count):
+            total[i] += shares[leaves[i]]
+    return total / np.float32(len(trees.size))

@@ -198,4 +198,4 @@ def _presumed_road(state: _State) -> np.ndarray:
     """Nobody paints all the road, so what both model and operator left alone counts as road."""
     untouched = state.corrections == UNLABELLED
     painted = (state.corrections != ROAD) & ~untouched
-    return state.road & untouched & ~dilate(painted, 3)
+    return state.road & untouched & (dilate(painted.astype(np.float32), 3) == 0)

@@ -30,6 +30,12 @@ def test_best_paths(rng, shape, cone, way):
     assert_allclose(kernels.best_paths(score, way * cone, 0.8), expected, atol=1e-5)
 
 
+@given(rngs, shapes)
+def test_paths_in_all_directions(rng, shape):
+    score = rng.standard_normal(shape, np.float32)
+    assert_allclose(filters.paths(score, 5), naive.paths(score, filters.CONES, 0.8), atol=1e-5)
+
+
 @given(rngs, shapes, st.integers(0, 20))
 def test_dilate(rng, shape, radius):
     plane = rng.random(shape, np.float32)
@@ -80,15 +86,15 @@ def test_trees_grow_like_one_that_keeps_its_samples(seed, leaves):
     rng = np.random.default_rng(seed)
     x = rng.standard_normal((900, 5), np.float32)
     y = (x[:, 0] * x[:, 1] + x[:, 2] + rng.normal(0, 0.7, 900) > 0).astype(np.uint8)
-    weights = rng.poisson(1, (2, 900)).astype(np.float32)
+    draws = rng.poisson(1, (2, 902)).astype(np.float32)
     state = Forest.plant(5, 2, leaves, seed).trees
-    trees.learn(state, x, y, weights, 32, 0.3)
+    trees.learn(state, x.T.copy(), y, draws, 32, 0.3)
 
     twins = [naive.Tree(subset, 2 * leaves - 1, 32, 0.3) for subset in state.subset]
-    for twin, row in zip(twins, weights, strict=True):
-        for sample in zip(x, y, row, strict=True):
+    for t, twin in enumerate(twins):
+        for sample in zip(x, y, draws[y, t + np.arange(900)], strict=True):
             twin.learn(*sample)
     assert state.size.tolist() == [twin.size for twin in twins]
     assert state.size.min() >= 7
     expected = [np.mean([twin.vote(sample) for twin in twins]) for sample in x]
-    assert_allclose(trees.vote(state, x), expected, atol=1e-3)
+    assert_allclose(trees.vote(state, x.T.copy()), expected, atol=1e-3)
