@@ -44,6 +44,8 @@ def _hint(text: str) -> str:
         return "; write paths with / or in single quotes"
     if any(quote in text for quote in "\u201c\u201d\u2018\u2019"):
         return "; use straight quotes, not curly ones"
+    if "\u00a0" in text:
+        return "; use plain spaces, not no-break ones"
     return ""
 
 

@@ -22,22 +22,22 @@ from tests.relay import Relay
 from tests.runtime.jobs import ROOT, python, scheduler, until, worker
 
 MISHAP = """
-import asyncio, distributed, itertools, os, pathlib, signal
+import asyncio, itertools, pathlib, signal
 from bgdask.io.store.draft import Draft
 
-finish, spans = Draft.finish, itertools.count(1)
+def dask_setup(worker):
+    finish, spans, folder = Draft.finish, itertools.count(1), pathlib.Path(r"{folder}")
 
-def finish_after_mishap(*arguments):
-    if next(spans) == 2:
-        pathlib.Path(r"{folder}", "mishap.struck").touch()
-        os.kill(os.getpid(), signal.{name})
+    def finish_after_mishap(*arguments):
+        if struck := next(spans) == 2:
+            (folder / "mishap.struck").touch()
+            signal.raise_signal(signal.{name})
         finish(*arguments)
-        pathlib.Path(r"{folder}", "mishap.wrote").touch()
-    else:
-        finish(*arguments)
+        if struck:
+            (folder / "mishap.wrote").touch()
 
-Draft.finish = finish_after_mishap
-distributed.Worker.close = lambda *_, **__: asyncio.sleep(1000)
+    Draft.finish = finish_after_mishap
+    worker.close = lambda *_, **__: asyncio.sleep(1000)
 """
 
 
