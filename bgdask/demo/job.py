@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 
 from bgdask.api.run import run
+from bgdask.demo.labelled import write_labelled
 from bgdask.demo.street import Mover, Street
 from bgdask.errors import UsageError
 from bgdask.io.location import locate
@@ -27,7 +28,8 @@ STREET = Street(
     fps=20,
     seconds=60,
     seed=2,
-    light_change=51.5,
+    light_change=48,
+    dim_seconds=4,
     movers=(
         Mover("walker", -2, 5, 1.05, -0.05, 0.95, 0.23, _RED),
         Mover("car", 7, 10, -0.15, 1.15, 0.79, 0.18, _YELLOW),
@@ -51,6 +53,7 @@ def demo(**options: Any) -> str:
     if set(locate(FOLDER).names()) and not footage.is_dir():
         raise UsageError(f"{FOLDER} holds other things; run the demo from another folder")
     recordings = [_render(footage / name, *frames) for name, frames in _FILES.items()]
+    write_labelled(FOLDER / "labelled")
     say("Finding what moved...")
     run(recordings, out=store, **options)
     search = Search(store)
@@ -59,7 +62,7 @@ def demo(**options: Any) -> str:
     return (
         f"{as_table(all_records(search))}\n\n"
         f"Footage:  {footage}\nStore:    {store}\nPicture:  {picture}\n\n"
-        f"Now try:  bgdask events {store} --region 360,110,430,175\n"
+        f"Now try:  bgdask events {store} --region 360,110,430,160\n"
         f"Open the report:  {page.as_uri()}"
     )
 

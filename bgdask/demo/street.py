@@ -1,5 +1,6 @@
 """A rendered street whose true masks are known. The same arguments give the same pixels."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -66,6 +67,8 @@ class Street:
     """The sensor's standard deviation, in grey levels."""
     light_change: float | None = None
     """The second at which the light suddenly dims."""
+    dim_seconds: float = math.inf
+    """How long it stays dim."""
 
     def __len__(self) -> int:
         return round(self.seconds * self.fps)
@@ -89,7 +92,10 @@ class Street:
                 shadow = _shadow(sprite)
                 picture.paste((0, 0, 0), (left, top + sprite.height - shadow.height), shadow)
             picture.paste(sprite, (left, top), sprite)
-        if self.light_change is not None and number / self.fps >= self.light_change:
+        if (
+            self.light_change is not None
+            and 0 <= number / self.fps - self.light_change < self.dim_seconds
+        ):
             picture = picture.point([round(level * _DIMMED) for level in range(256)] * 3)
         return self._with_noise(np.array(picture), number)
 

@@ -1,0 +1,101 @@
+"""The speed of questions: `python -m benchmarks.events FOLDER [VIDEO [DVR_SCAN]]`.
+
+Inputs are made in FOLDER if they are not there. With a VIDEO, the share of `run` that summarising
+takes is measured on it, and with the path of the `dvr-scan` program, two questions are put to both.
+"""
+
+import json
+import resource
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.week import WEEK, repeat
+from bgdask.demo.street import Street
+from bgdask.io.store import Store
+from bgdask.stages.summarise import Summariser
+
+WEEKS = {
+    "a passer-by a minute": Street(640, 360, walkers=0.12, cars=0.025),
+    "a passer-by every 10 s": Street(640, 360, walkers=0.6, cars=0.17),
+    "three always in view": Street(640, 360, walkers=2.5, cars=0.5),
+}
+BGDASK = sys.executable, "-m", "bgdask"
+
+
+class Timed(NamedTuple):
+    seconds: float
+    cpu: float
+    output: str
+
+
+def timed(*command: object) -> Timed:
+    def cpu() -> float:
+        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+    started, used = time.perf_counter(), cpu()
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=True)
+    return Timed(time.perf_counter() - started, cpu() - used, done.stdout)
+
+
+def search_weeks(folder: Path) -> None:
+    for number, (name, street) in enumerate(WEEKS.items()):
+        store = folder / f"week{number}" / "store"
+        if not store.exists():
+            repeat(street, WEEK, store.parent)
+        question = "events", store, "--region", "280,100,360,340", "--format", "json"
+        median = sorted(timed(*BGDASK, *question) for _ in range(3))[1]
+        print(
+            f"a week, {name}: {len(json.loads(median.output)):,} events in {median.seconds:.2f} s"
+        )
+
+
+def summarising(store: Path) -> tuple[float, int]:
+    """The CPU seconds that summarising a store's masks takes, and their pixels."""
+    (camera,) = Store.open(store).cameras.values()
+    seconds = 0.0
+    for span in camera.spans:
+        summariser = Summariser(camera.shape, camera.timeline.times(span.rows) / 1e9)
+        for first in range(0, len(span.rows), 32):
+            masks = camera.masks(span.rows[first : first + 32])
+            seconds -= time.process_time()
+            summariser.add(first, masks)
+            seconds += time.process_time()
+        seconds -= time.process_time()
+        summariser.tables()
+        seconds += time.process_time()
+    return seconds, len(camera) * camera.shape[0] * camera.shape[1]
+
+
+def ask_twice(video: Path, store: Path, dvr_scan: str | None) -> None:
+    """When did anything move, and then, when did anything move in the bottom left quarter?"""
+    shutil.rmtree(store, ignore_errors=True)
+    run = timed(*BGDASK, "run", video, "--out", store)
+    summarising(store)  # Loads the kernels.
+    seconds, pixels = summarising(store)
+    share = seconds / (run.cpu - seconds)
+    print(f"summarising: {seconds / pixels * 1e9:.2f} ns a pixel, which adds {share:.1%} to run")
+
+    height, width = next(Store.open(store).each_camera()).shape
+    corners = 0, height // 2, width // 2, height // 2, width // 2, height - 1, 0, height - 1
+    first = run.seconds + timed(*BGDASK, "events", store).seconds
+    second = timed(*BGDASK, "events", store, "--region", ",".join(map(str, corners))).seconds
+    print(f"bgdask: first question {first:.1f} s, second {second:.2f} s")
+    if dvr_scan:
+        scan = dvr_scan, "--input", video, "--scan-only"
+        theirs = timed(*scan).seconds, timed(*scan, "--add-region", *corners).seconds
+        print("DVR-Scan: first question {:.1f} s, second {:.1f} s".format(*theirs))
+        print(f"bgdask is {theirs[0] / first:.1f} and {theirs[1] / second:.0f} times as fast")
+
+
+def main(folder: str, video: str | None = None, dvr_scan: str | None = None) -> None:
+    search_weeks(Path(folder))
+    if video:
+        ask_twice(Path(video), Path(folder) / "store", dvr_scan)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
