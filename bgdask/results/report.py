@@ -5,31 +5,24 @@ import json
 import os
 import shlex
 from base64 import b64encode
-from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from string import Template
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bgdask.errors import UsageError
-from bgdask.io.footage import Box
 from bgdask.io.recording import NS
 from bgdask.results import thumbnails
-from bgdask.results.outlines import Steps, stamp
 from bgdask.results.search import Answer, Search
-from bgdask.runtime.progress import progress
+from bgdask.results.shots import footprints_and_shots, pictures
 from bgdask.settings import flag
 
 NOT_FOR_REPORTS = "region", "pad"
 """A region is drawn on the page, and only exports are padded."""
 MOST_THUMBNAILS = 2000
 _GRID = 48
-_SHOT = np.dtype([("merit", "f8"), ("row", "i8"), ("box", "i2", 4)])
 
 
 class Reported(NamedTuple):
@@ -93,13 +86,13 @@ def _camera(answer: Answer, command: str, share: float) -> dict[str, Any]:
     grid = [
         min(side, max(1, round(_GRID * side / max(camera.shape)))) for side in camera.shape[::-1]
     ]
-    footprints, shots = _footprints_and_shots(answer, *grid)
+    footprints, shots = footprints_and_shots(answer, *grid)
     visited = np.unpackbits(np.bitwise_or.reduce(footprints), 1, grid[0], "little").astype(bool)
     first, last = (camera.timeline.times(answer.events[edge]) for edge in ("first", "last"))
     places = list(calendar.places(answer.events["first"]))
     sources = {source: number for number, source in enumerate(dict(places))}
     columns: list[Any] = [axis(first), axis(last), [(sources[name], at) for name, at in places]]
-    columns += [answer.events["size"].astype(int).tolist(), _thumbnails(answer, shots, share)]
+    columns += [answer.events["size"].astype(int).tolist(), pictures(answer, shots, share)]
     marks = [
         (*axis(absence.period), absence.kind, calendar.describe(absence))
         for absence in answer.absences
@@ -144,43 +137,3 @@ class _Axis:
         ns = np.array(times, float)
         ns -= self._skipped * (ns >= (self._clock_start or 0))
         return ((ns - self._first) / NS).round(3).tolist()
-
-
-def _footprints_and_shots(answer: Answer, columns: int, rows: int) -> tuple[NDArray[np.uint8], Any]:
-    """For each event, a bitmap of the grid cells that it touched, and its most telling step."""
-    events, shape = answer.events, answer.camera.shape
-    footprints, shots = np.zeros((len(events), rows), "<u8"), np.zeros(len(events), _SHOT)
-    for asked in answer.asked if len(events) else []:
-        for steps in answer.movers.steps(asked):
-            owners = events["first"].searchsorted(steps["first"], "right") - 1
-            owned = (owners >= 0) & (steps["first"] <= events["last"][owners])
-            steps, owners = steps.compress(owned), owners[owned]
-            stamp(footprints, owners, steps, shape, columns)
-            merit = _merit(steps, shape)
-            np.maximum.at(shots["merit"], owners, merit)
-            best = merit == shots["merit"][owners]
-            shots["row"][owners[best]] = (steps["first"][best] + steps["last"][best]) // 2
-            shots["box"][owners[best]] = steps["box"][best]
-    return footprints[..., None].view(np.uint8)[..., : -(-columns // 8)], shots
-
-
-def _merit(steps: Steps, shape: tuple[int, int]) -> NDArray[np.float64]:
-    """Large and near the middle is best."""
-    x0, y0, x1, y1 = steps["box"].T.astype(float)
-    off_centre = np.hypot((x0 + x1) / shape[1] - 1, (y0 + y1) / shape[0] - 1)
-    return np.sqrt((x1 - x0) * (y1 - y0)) * (2 - off_centre)
-
-
-def _thumbnails(answer: Answer, shots: NDArray[np.void], share: float) -> list[str | None]:
-    """Pictures of the `share` of events that show most."""
-    chosen = shots[np.argsort(-shots["merit"], kind="stable")[: round(share * len(shots))]]
-    span_starts = np.array([span.rows.start for span in answer.camera.spans])
-    by_span: dict[int, dict[int, Box]] = defaultdict(dict)
-    for _, row, box in chosen.tolist():
-        by_span[int(span_starts.searchsorted(row, "right"))][row] = Box(*box.tolist())
-    found: dict[int, str] = {}
-    with progress("thumbnails", len(chosen), "events") as bar, ThreadPoolExecutor(4) as threads:
-        for made in threads.map(partial(thumbnails.thumbnails, answer.camera), by_span.values()):
-            found |= made
-            bar.advance(len(made))
-    return [found.get(row) for row in shots["row"].tolist()]
