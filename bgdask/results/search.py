@@ -90,7 +90,7 @@ class Answer:
                 if found:
                     sources = self.camera.timeline.sources(overlap(rows, span.rows))
                     damaged |= {source: found[source] for source in sources if source in found}
-        return (f"{source} is damaged: {reason}" for source, reason in damaged.items())
+        return (f"{source} was read only in part: {reason}" for source, reason in damaged.items())
 
     def _events_in(self, rows: range) -> Events:
         parts = [self._merge(self._as_events(steps)) for steps in self.movers.steps(rows)]
@@ -154,7 +154,12 @@ class Search:
             for answer in self.answers
             for absence in answer.absences
         ]
-        return [*self.unread(), *absences]
+        idle = [
+            f"{answer.camera.name}: no footage at the times asked about"
+            for answer in self.answers
+            if not answer.periods
+        ]
+        return [*self.unread(), *absences, *idle]
 
     def unread(self) -> list[str]:
         """The notes that have no place on a timeline. A file that failed may be of any time."""

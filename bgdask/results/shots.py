@@ -40,7 +40,7 @@ def footprints_and_shots(answer: Answer, columns: int, rows: int) -> tuple[NDArr
 
 
 def _quickest_rows(steps: Steps, timeline: Timeline) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
-    """For each step its middle row or, as that needs no other decoded, a keyframe if it has one."""
+    """For each step a keyframe, which is quick to decode, or else its middle row."""
     first, last = steps["first"], steps["last"]
     lengths = last + 1 - first
     rows = np.unique(np.repeat(last + 1 - lengths.cumsum(), lengths) + np.arange(lengths.sum()))
@@ -57,7 +57,7 @@ def _merit(steps: Steps, shape: tuple[int, int]) -> NDArray[np.float64]:
 
 
 def pictures(answer: Answer, shots: NDArray[np.void], share: float) -> list[str | None]:
-    """Pictures of the `share` of events: the first that the page lists, and those that show most."""
+    """Pictures for a `share` of the events: the first, and those that show most."""
     rank = np.where(np.arange(len(shots)) < _FIRST_SEEN, -np.inf, -shots["merit"])
     chosen = shots[np.argsort(rank, kind="stable")[: round(share * len(shots))]]
     span_starts = np.array([span.rows.start for span in answer.camera.spans])

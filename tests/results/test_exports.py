@@ -84,6 +84,27 @@ def test_the_ffmpeg_program_reads_clips_and_overlays_without_complaint(gate, tmp
         assert subprocess.run(check, capture_output=True, check=True).stderr == b""
 
 
+def test_a_clip_keeps_its_rotation_and_skips_a_gap_before_its_event(tmp_path):
+    with av.open(tmp_path / "turned.mp4", "w") as output:
+        stream = output.add_stream("libx264", 10, {"sc_threshold": "0"}, width=160, height=120)
+        stream.set_display_rotation(90)
+        for row, mask in enumerate(cross(empty(60), 30, 50)):
+            frame = av.VideoFrame.from_ndarray(255 * mask, format="gray")
+            frame.pts = row + 600 * (row >= 20)
+            output.mux(stream.encode(frame))
+        output.mux(stream.encode())
+    store = process(tmp_path / "turned.mp4", tmp_path / "store")
+    (clip,) = bgdask.export(store, "clips", tmp_path / "out").files
+    with av.open(clip) as video:
+        *_, last = video.decode()
+    assert (last.rotation, last.time) == (90, pytest.approx(6.8))
+
+
+def test_a_clip_of_damaged_footage_plays_to_its_end(troubled, tmp_path):
+    clips = bgdask.export(troubled, "clips", tmp_path, merge=100).files
+    assert [len(decoded(clip)) for clip in clips] == [40, 200]
+
+
 def test_a_clip_of_images_is_encoded(tmp_path):
     (tmp_path / "frames").mkdir()
     for number, mask in enumerate(cross(empty(30, (61, 81)), 5, 25)):

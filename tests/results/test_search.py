@@ -81,6 +81,7 @@ def test_what_could_not_be_searched_is_mentioned_when_it_is_in_range(troubled):
 
 def test_time_beyond_the_footage_is_mentioned_only_if_asked_about(gate):
     assert Search(gate).notes() == []
+    assert Search(gate, hours="1-2").notes() == ["gate: no footage at the times asked about"]
     assert Search(gate, start="2024-01-31 11:00").notes() == [
         "gate: no footage from 2024-01-31 11:00:00 to 2024-01-31 11:59:40"
     ]

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from bgdask.io.decode import Tape
 from bgdask.io.discover import stamp
 from bgdask.io.location import locate
-from bgdask.io.placing import Piece
+from bgdask.io.placing import GAP_SECONDS, Piece
 from bgdask.io.recording import LOST, NS, Clip, Unusable
 from bgdask.io.store.camera import StoredCamera
 from bgdask.results.exports.task import Task, named, whole
@@ -28,7 +28,7 @@ _IN_BAND = {"h264", "hevc"}
 """Their parameters can travel with the frames, so files that differ in them can be joined."""
 _CONTAINERS = {
     **dict.fromkeys([*_IN_BAND, "mpeg4", "av1", "vp9"], ("mp4", ".mp4")),
-    **dict.fromkeys(["vp8", "mjpeg", "mpeg1video", "mpeg2video", "theora"], ("matroska", ".mkv")),
+    **dict.fromkeys(["vp8", "mjpeg", "mpeg1video", "mpeg2video", "ffv1"], ("matroska", ".mkv")),
 }
 """ASF takes the old codecs of AVI and WMV files."""
 
@@ -59,8 +59,10 @@ def plan(answer: Answer, folder: Path) -> Iterator[Task]:
 
 
 def _write(camera: StoredCamera, rows: range, path: Path) -> list[Path]:
-    """What has no packets that can be copied, such as images or kept frames, is encoded."""
+    """Images, kept frames and damaged footage have no sound packets to copy, and are encoded."""
     try:
+        if any(hole.kind == "lost" for hole in camera.holes(rows)):
+            raise Unusable
         parts = [_part(piece) for _, piece in camera.timeline.parts(rows)]
         groups = [list(group) for _, group in groupby(parts, lambda part: part.kind)]
         stems = [f"{path.stem}_part{number}" for number, _ in enumerate(groups, 1)]
@@ -85,8 +87,9 @@ def _part(piece: Piece) -> _Part:
     if not len(rows):
         raise Unusable
     end = clip.offsets(rows[-1] + 1) if rows[-1] + 1 < clip.rows else round(clip.duration * NS)
-    offsets = np.append(clip.offsets(rows), end)
-    ticks = np.rint((offsets - offsets[0]) / NS / float(TICK)).astype(np.int64)
+    waits = np.diff(clip.offsets(rows), append=end) / NS
+    waits = waits.clip(max=max(GAP_SECONDS, 2 * np.median(waits)))  # No player waits out a gap.
+    ticks = np.rint(np.cumsum([0, *waits]) / float(TICK)).astype(np.int64)
     return _Part(clip, table.packet[rows], ticks, codec, parameters)
 
 
