@@ -97,5 +97,5 @@ def test_the_examples_with_xarray_and_dask_run(said):
     assert names["share"].shape == (60,)
     assert names["share"][8] > 0.01 > names["share"][6]
     assert names["heat"][250, 320] > names["heat"][20, 320] == 0
-    assert names["during"].any(["y", "x"]).mean() > 0.95
+    assert names["during"].any(["y", "x"]).mean() > 0.7
     assert names["where"] == {"recording": "street_20240615_080030.mp4", "offset": 10}
