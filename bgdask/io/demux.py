@@ -56,7 +56,7 @@ class Video:
                 options |= _NO_PROBING
             file = url if where.path else self.file
             try:
-                opened = self._reading(av.open, file, options=options, metadata_errors="replace")
+                opened = self._reading(_open, file, options)
             except av.FFmpegError as error:
                 raise Unusable(_why_not(self.head, error)) from None
             self.container = stack.enter_context(opened)
@@ -128,6 +128,16 @@ class Video:
             if name == own and level <= av.logging.ERROR and len(self.errors) < _MAX_ERRORS:
                 self.errors.append(text.strip())
         self._log.clear()
+
+
+def _open(file: Any, options: dict[str, str]) -> Any:
+    try:
+        return av.open(file, "r", options=options)
+    except UnicodeDecodeError:  # Only a PyAV that takes `metadata_errors` raises this.
+        if not isinstance(file, str):
+            file.seek(0)
+        lenient: dict[str, Any] = {"metadata_errors": "replace"}
+        return av.open(file, "r", options=options, **lenient)
 
 
 def _hear_errors() -> None:

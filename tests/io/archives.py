@@ -73,7 +73,7 @@ def same(ours, theirs):
 def plainly_decoded(path):
     """Every frame that FFmpeg gives, going on after each error."""
     frames = []
-    with av.open(str(path), metadata_errors="ignore") as container:
+    with av.open(str(path)) as container:
         container.streams.video[0].thread_count = 1
         for packet in container.demux(video=0):
             try:

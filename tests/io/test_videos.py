@@ -60,6 +60,12 @@ def test_a_program_stream_named_mp4_is_read_as_what_it_is(tmp_path):
     assert same(read(open_footage(path)), plainly_decoded(path))
 
 
+def test_metadata_in_another_encoding_does_no_harm(tmp_path):
+    path = street(0.2).save(tmp_path / "a.mkv", metadata={"title": "cafe!"})
+    path.write_bytes(path.read_bytes().replace(b"cafe!", b"caf\xe9!"))
+    assert len(read(open_footage(path))) == 5
+
+
 def write_with_sound(path, frames=(), cover=False):
     with av.open(str(path), "w") as output:
         sound = output.add_stream("aac", 8000, layout="mono")
