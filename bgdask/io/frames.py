@@ -9,7 +9,7 @@ from zarr.core.buffer import Buffer
 from zarr.storage import MemoryStore
 
 from bgdask.io.footage import Box, Frame
-from bgdask.kernels.layout import RIM, Shape, fill_rims, packed_shape
+from bgdask.kernels.layout import RIM, Shape, pack_chroma, packed_shape
 
 WINDOW = 32
 """Frames in a chunk."""
@@ -20,12 +20,17 @@ def pack(frame: Frame, out: NDArray[np.uint8], box: Box | None = None) -> NDArra
     """Copy a frame, or one box of it, into the layout of `kernels.layout`."""
     height, width = frame.y.shape
     box = box or Box(0, 0, width, height)
-    halved = Box(box.x0 // 2, box.y0 // 2, -(-box.x1 // 2), -(-box.y1 // 2)).slices
     out[:, RIM:][box.slices] = frame.y[box.slices]
-    out[height:, RIM // 2 :][halved] = frame.u[halved]
-    out[height:, (out.shape[1] + RIM) // 2 :][halved] = frame.v[halved]
-    fill_rims(out, (height, width))
+    halved = box.x0 // 2, box.y0 // 2, -(-box.x1 // 2), -(-box.y1 // 2)
+    pack_chroma(_plain(frame.u), _plain(frame.v), halved, out, (height, width))
     return out
+
+
+def _plain(plane: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """Of one type, whatever the plane's strides and flags, so that the kernel compiles once."""
+    plane = np.ascontiguousarray(plane).view()
+    plane.flags.writeable = False
+    return plane
 
 
 def packed(frame: Frame) -> NDArray[np.uint8]:

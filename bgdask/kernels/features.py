@@ -12,7 +12,7 @@ import numpy as np
 
 from bgdask.kernels.jit import inline
 from bgdask.kernels.lanes import LANES, Array, load, spread, store
-from bgdask.kernels.layout import BLOCK, Shape, colour, place
+from bgdask.kernels.layout import BLOCK, LUMA_SCALE, Shape, colour, place
 
 REACH = 4
 LEAST_BANDWIDTH = np.array([3.0] * 3 + [2.5] * 2 + [1.2] * 6, np.float32)
@@ -55,7 +55,7 @@ def block_features(
 ) -> None:
     """Write (row, feature, lane) for the block of the model whose corner is (top, left)."""
     _sum_rows(frame, shape, top + pose.dy, left + pose.dx, sums)
-    gain = spread(pose.gain) * 1.164
+    gain = spread(pose.gain) * LUMA_SCALE
     for row in range(BLOCK):
         red, green, blue = colour(frame, shape, pose, top + row, left)
         store(out, red, row, 0)

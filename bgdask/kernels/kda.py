@@ -21,7 +21,6 @@ from bgdask.kernels.lanes import (
 )
 from bgdask.kernels.layout import BLOCK, FEATURES, WEIGHT, Mode, Shape, store_modes
 
-MOST_SAMPLES = 48
 ABSENT = 1e6
 _PRESENT = ABSENT / 2
 _HALF_LOG2_E = 0.72134752
@@ -110,9 +109,11 @@ def _climb(samples: Array, x: Lanes, width: Lanes) -> tuple[Lanes, Lanes]:
     for _ in range(24):
         shift, density, here = _mean_shift(samples, x, width)
         step = clip(shift / max(here / density + shift * shift, 0.25), -1.0, 1.0)
+        in_valley = here < 0.0
+        step = where(in_valley, max(step, 0.5), step)
         x += climbing * step * width
         bend = where(climbing, here, bend)
-        climbing *= abs(step) > 0.1
+        climbing *= max(abs(step) > 0.1, in_valley)
         if not any_lane(climbing):
             break
     return x, bend
@@ -128,7 +129,7 @@ def _basin_end(samples: Array, mode: Lanes, width: Lanes) -> tuple[Lanes, Lanes]
     end = min(mode + 2.0 * width, _PRESENT)
     following = _lowest_above(samples, end)
     while any_lane(following < _PRESENT):
-        returns = (following < _PRESENT) * (_mean_shift(samples, following, width)[0] < -0.1)
+        returns = (following < _PRESENT) * (_mean_shift(samples, following, width)[0] < 0.0)
         if not any_lane(returns):
             break
         end = where(returns, following + 0.5 * width, end)

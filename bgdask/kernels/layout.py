@@ -1,7 +1,7 @@
 """How frames and mixtures lie in memory.
 
-A packed frame is one uint8 plane: the luma rows, then the chroma rows with U beside V. Every row
-is framed by copies of its end pixels, so a kernel may read past the edges of the picture.
+A packed frame is one uint8 plane: the luma rows, then the chroma rows with U and V in turn. Every
+row is framed by copies of its end pixels, so a kernel may read past the edges of the picture.
 
 The model is cut into blocks of 16x16 pixels. One row of a block is one set of lanes.
 """
@@ -16,22 +16,27 @@ from bgdask.kernels.lanes import (
     Array,
     Lanes,
     clip,
-    doubled,
-    doubled_end,
+    even_lanes,
+    lane_numbers,
     load,
     nearest,
+    odd_lanes,
+    spread,
     store,
+    where,
 )
 
 BLOCK = LANES
 RIM = 32
-"""Copied pixels on each side of a luma row. A chroma row has half as many."""
+"""Copied pixels on each side of a row."""
 FEATURES = 11
 MODES = 3
 MEAN, WIDTH, WEIGHT = 0, 1, 2
-LEVEL_STEPS = 64
+LEVEL_STEPS = 32
 """Means and widths are int16, in these steps to a grey level."""
 WEIGHT_STEPS = 16384
+LUMA_SCALE, RED_V, BLUE_U = 1.164, 1.596, 2.017
+"""Of BT.601."""
 
 POSE = np.dtype(
     [
@@ -41,6 +46,7 @@ POSE = np.dtype(
         ("offset", "f4"),
         ("du", "f4"),
         ("dv", "f4"),
+        ("white", "f4"),
         ("slack", "f4"),
         ("cut", "?"),
     ]
@@ -48,8 +54,8 @@ POSE = np.dtype(
 """What is found once for a whole frame.
 
 Pixel (y, x) of the model lies at (y + dy, x + dx) in the frame. `gain` and the three offsets bring
-the frame into the model's light. `slack` widens every mode for a frame that is noisier than usual,
-and is 0 for a lost frame. At a `cut` a new model starts.
+the frame into the model's light, in which the camera burns out at `white`. `slack` widens every
+mode for a frame that fits badly as a whole, and is 0 for a lost frame. At a `cut` a new model starts.
 """
 
 Shape = tuple[int, int]
@@ -69,21 +75,31 @@ def empty_mixtures(shape: Shape) -> Array:
 
 
 @lane_kernel
-def fill_rims(frame: Array, shape: Shape) -> None:
-    """Frame the rows of a packed frame whose pixels are in place."""
+def pack_chroma(
+    u: Array, v: Array, box: tuple[int, int, int, int], frame: Array, shape: Shape
+) -> None:
+    """Finish a packed frame whose luma is in place. `box` is in chroma pixels."""
     height, width = shape
-    half = frame.shape[1] // 2
-    for y in range(height):
-        _fill_rim(frame[y], RIM, width)
-    for y in range(height, frame.shape[0]):
-        _fill_rim(frame[y, :half], RIM // 2, (width + 1) // 2)
-        _fill_rim(frame[y, half:], RIM // 2, (width + 1) // 2)
+    left, top, right, bottom = box
+    for y in range(top, bottom):
+        row, us, vs = frame[height + y, RIM + 2 * left :], u[y, left:], v[y, left:]
+        for x in range(right - left):
+            row[2 * x], row[2 * x + 1] = us[x], vs[x]
+        _fill_rims(frame[height + y], (width + 1) & ~1, 1)
+    for y in range(2 * top, min(2 * bottom, height)):
+        _fill_rims(frame[y], width, 0)
 
 
 @inline
-def _fill_rim(row: Array, rim: int, width: int) -> None:
-    row[:rim] = row[rim]
-    row[rim + width :] = row[rim + width - 1]
+def _fill_rims(row: Array, width: int, paired: int) -> None:
+    first, last = RIM, RIM + width - 1 - paired
+    odd = odd_lanes(lane_numbers()) <= lane_numbers()
+    before = where(odd, row[first + paired], row[first])
+    after = where(odd, row[last + paired], row[last])
+    for x in range(0, RIM, LANES):
+        store(row, before, x)
+        store(row, after, RIM + width + x)
+    store(row, after, len(row) - LANES)
 
 
 @inline
@@ -93,27 +109,32 @@ def place(shape: Shape, y: int, x: int) -> tuple[int, int]:
 
 
 @inline
-def yuv(frame: Array, shape: Shape, y: int, x: int) -> tuple[Lanes, Lanes, Lanes]:
+def luma_and_chroma(frame: Array, shape: Shape, y: int, x: int) -> tuple[Lanes, Lanes]:
     row, column = place(shape, y, x)
-    chroma = shape[0] + (row >> 1)
-    # V is taken from the last eight lanes, so that the read stays inside the row.
-    u = doubled(load(frame, chroma, column >> 1))
-    v = doubled_end(load(frame, chroma, (frame.shape[1] >> 1) + (column >> 1) - LANES // 2))
-    return load(frame, row, column), u, v
+    return load(frame, row, column), load(frame, shape[0] + (row >> 1), column & ~1)
+
+
+@inline
+def yuv(frame: Array, shape: Shape, y: int, x: int) -> tuple[Lanes, Lanes, Lanes]:
+    luma, chroma = luma_and_chroma(frame, shape, y, x)
+    return luma, even_lanes(chroma), odd_lanes(chroma)
+
+
+@inline
+def lit_luma(luma: Lanes, pose: Any) -> Lanes:
+    """Luma in the model's light. White stays white when a dim frame is amplified."""
+    gain = spread(pose.gain) * LUMA_SCALE
+    return min(luma * gain + (spread(pose.offset) * LUMA_SCALE - 16.0 * gain), pose.white)
 
 
 @inline
 def colour(frame: Array, shape: Shape, pose: Any, y: int, x: int) -> tuple[Lanes, Lanes, Lanes]:
     """Red, green and blue of the model's 16 pixels from (y, x) on, in the model's light."""
     luma, u, v = yuv(frame, shape, y + pose.dy, x + pose.dx)
-    luma = ((luma - 16.0) * pose.gain + pose.offset) * 1.164
+    luma = lit_luma(luma, pose)
     u = (u - 128.0) * pose.gain + pose.du
     v = (v - 128.0) * pose.gain + pose.dv
-    return (
-        clip(luma + 1.596 * v, 0.0, 255.0),
-        clip(luma - 0.392 * u - 0.813 * v, 0.0, 255.0),
-        clip(luma + 2.017 * u, 0.0, 255.0),
-    )
+    return luma + RED_V * v, luma - 0.392 * u - 0.813 * v, luma + BLUE_U * u
 
 
 Mode = tuple[Lanes, Lanes, Lanes]
@@ -135,6 +156,6 @@ def store_modes(mixture: Array, modes: tuple[Mode, Mode, Mode]) -> None:
     scale = WEIGHT_STEPS / (modes[0][WEIGHT] + modes[1][WEIGHT] + modes[2][WEIGHT])
     for number in range(MODES):
         mean, width, weight = modes[number]
-        store(mixture, nearest(clip(mean, -500.0, 500.0) * LEVEL_STEPS), number, MEAN)
-        store(mixture, nearest(min(width, 250.0) * LEVEL_STEPS), number, WIDTH)
+        store(mixture, nearest(clip(mean, -1000.0, 1000.0) * LEVEL_STEPS), number, MEAN)
+        store(mixture, nearest(min(width, 1000.0) * LEVEL_STEPS), number, WIDTH)
         store(mixture, nearest(weight * scale), number, WEIGHT)

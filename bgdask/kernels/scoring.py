@@ -15,6 +15,7 @@ from bgdask.kernels.lanes import (
     LANES,
     Array,
     Lanes,
+    any_lane,
     clip,
     fold,
     lane_numbers,
@@ -52,25 +53,34 @@ def _cost(terms: Mode, x: Lanes, tightness: Lanes) -> Lanes:
 
 
 @inline
+def _surprise(cost: Lanes) -> Lanes:
+    return rough_log2(min(cost, 512.0)) * (1 / 8)
+
+
+@inline
 def _surprises(
     mixture: Array, feature: int, row: int, features: Array, tight: Array, out: Array
 ) -> None:
     """log2(1 + d**2 - 2 ln w) / 8 at the likeliest mode: the likelihood, on a double log scale."""
     heaviest = load_mode(mixture, 0)
     first = _terms(heaviest, heaviest[WEIGHT])
+    if not any_lane(load(mixture, 1, WEIGHT)):
+        for k in range(len(features)):
+            cost = _cost(first, load(features, k, row, feature), spread(tight[k]))
+            store(out, _surprise(cost), k, feature)
+        return
     second = _terms(load_mode(mixture, 1), heaviest[WEIGHT])
     third = _terms(load_mode(mixture, 2), heaviest[WEIGHT])
     for k in range(len(features)):
         x, tightness = load(features, k, row, feature), spread(tight[k])
         cost = min(_cost(first, x, tightness), _cost(second, x, tightness))
-        cost = min(min(cost, _cost(third, x, tightness)), 512.0)
-        store(out, rough_log2(cost) * (1 / 8), k, feature)
+        store(out, _surprise(min(cost, _cost(third, x, tightness))), k, feature)
 
 
 @inline
 def _log_ratio(x: Lanes, plate: Lanes) -> Lanes:
     """About ln(x / plate) / 2, damped in the dark."""
-    return (x - plate) / (x + plate + 16.0)
+    return (x - plate) / (abs(x) + abs(plate) + 16.0)
 
 
 @inline
@@ -91,7 +101,9 @@ def _add(sums: Array, channel: int, value: Lanes) -> None:
 
 
 @inline
-def _score_row(features: Array, plate: Array, svm: Array, inputs: Array, sums: Array) -> Lanes:
+def _score_row(
+    features: Array, plate: Array, svm: Array, tightness: Lanes, inputs: Array, sums: Array
+) -> Lanes:
     """Finish the inputs of one row in one frame, score it, and add it to its cells' sums."""
     red = _log_ratio(load(features, 0), load(plate, 0))
     green = _log_ratio(load(features, 1), load(plate, 1))
@@ -105,7 +117,7 @@ def _score_row(features: Array, plate: Array, svm: Array, inputs: Array, sums: A
     score = clip(quadratic_form(svm, inputs), -2.0, 2.0)
 
     # Edges, relative to the brightness: a shadow leaves them as they were.
-    scale = 8.0 / (load(features, 1) + 24.0)
+    scale = 8.0 / (abs(load(features, 1)) + 24.0)
     across, down = load(features, 3) * scale, load(features, 4) * scale
     bands = load(inputs, 5) + load(inputs, 6) + load(inputs, 10)
     halves = load(inputs, 7) + load(inputs, 8) + load(inputs, 9)
@@ -124,7 +136,7 @@ def _score_row(features: Array, plate: Array, svm: Array, inputs: Array, sums: A
     _add(sums, 12, math.sqrt(abs(across - load(plate, 3)) + abs(down - load(plate, 4))))
     _add(sums, 13, load(plate, 6))
     _add(sums, 14, load(features, 1) * (1 / 160))
-    _add(sums, 15, spread(1.0))
+    _add(sums, 15, 0.5 - 0.25 * rough_log2(tightness))
     return score
 
 
@@ -134,7 +146,7 @@ def _describe_plate(mixtures: Array, plate: Array) -> None:
     for channel in range(3):
         store(plate, load_mode(mixtures[channel], 0)[MEAN], channel)
     green, width, _ = load_mode(mixtures[1], 0)
-    scale = 8.0 / (green + 24.0)
+    scale = 8.0 / (abs(green) + 24.0)
     across, down = load_mode(mixtures[3], 0)[MEAN] * scale, load_mode(mixtures[4], 0)[MEAN] * scale
     store(plate, across, 3)
     store(plate, down, 4)
@@ -229,7 +241,14 @@ def score_blocks(
                     _surprises(block[row, feature], feature, row, features[:count], tight, inputs)
                 _describe_plate(block[row], plate)
                 for k in range(count):
-                    store(raw, _score_row(features[k, row], plate, svm, inputs[k], sums[k]), k, row)
+                    store(
+                        raw,
+                        _score_row(
+                            features[k, row], plate, svm, spread(tight[k]), inputs[k], sums[k]
+                        ),
+                        k,
+                        row,
+                    )
                 if (row + 1) % cell == 0:
                     for k in range(count):
                         _close_cells(

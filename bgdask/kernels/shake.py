@@ -4,8 +4,6 @@ A probe is a patch of PROBE_ROWS rows by 16 pixels. `places` holds the (y, x) of
 `probes` the plate's luma there less 16, and `tolerances` how far that luma usually strays.
 """
 
-import numpy as np
-
 from bgdask.kernels.jit import inline, lane_kernel
 from bgdask.kernels.lanes import LANES, Array, load, scratch, spread, total
 from bgdask.kernels.layout import Shape, place, yuv
@@ -38,7 +36,7 @@ def _mismatch(
 @inline
 def _search(small: Array, plate: Array, gain: float) -> tuple[int, int]:
     """The best shift of a thumbnail over the plate's, trying them all."""
-    best, found = np.inf, (0, 0)
+    best, found = 1e30, (0, 0)
     for dy in range(-SEARCH, SEARCH + 1):
         for dx in range(-SEARCH, SEARCH + 1):
             error = spread(0.0)

@@ -8,7 +8,7 @@ from typing import Any
 from bgdask.kernels.features import LEAST_BANDWIDTH, ROW_SUMS, block_features
 from bgdask.kernels.jit import inline, lane_kernel
 from bgdask.kernels.kda import by_weight, choose, curvature_width, gaussian
-from bgdask.kernels.lanes import LANES, Array, Lanes, load, scratch, spread, total, where
+from bgdask.kernels.lanes import LANES, Array, Lanes, clip, load, scratch, spread, total, where
 from bgdask.kernels.layout import (
     BLOCK,
     FEATURES,
@@ -27,6 +27,7 @@ RATE = 0.1
 ABSORBING_RATE = 0.6
 TOUCHED_TURNS, IDLE_TURNS = 4, 32
 """A block learns once in this many turns: the first if the gate flagged it, else the second."""
+_FADED = 0.01
 _FAR = 4.5
 _FAR_PIXELS = 5
 
@@ -52,15 +53,21 @@ def _shift(old: Mode, new: Mode, x: Lanes) -> Lanes:
 
 
 @inline
+def _unless_faded(mode: Mode) -> Mode:
+    return mode[MEAN], mode[WIDTH], where(mode[WEIGHT] > _FADED, mode[WEIGHT], 0.0)
+
+
+@inline
 def blend(mixture: Array, x: Lanes, least: float, rate: float) -> None:
     """Blend in one sample. Only its nearest mode converges again, so the others never drift."""
     near, second, third = load_mode(mixture, 0), load_mode(mixture, 1), load_mode(mixture, 2)
-    # A mode is about sqrt(2) bandwidths wide.
-    new = (x, max(near[WIDTH] * 0.7, least), spread(rate / (1 - rate)))
     swap = _distance(second, x) < _distance(near, x)
     near, second = choose(swap, second, near), choose(swap, near, second)
     swap = _distance(third, x) < _distance(near, x)
     near, third = choose(swap, third, near), choose(swap, near, third)
+    # A mode is about sqrt(2) bandwidths wide. As in equation 3, a long step widens the kernel.
+    step = clip(abs(x - near[MEAN]) * 0.6, near[WIDTH] * 0.7, near[WIDTH] * 1.5)
+    new = (x, max(step, least), spread(rate / (1 - rate)))
 
     mean, from_sample = near[MEAN], x
     for _ in range(4):
@@ -75,7 +82,8 @@ def blend(mixture: Array, x: Lanes, least: float, rate: float) -> None:
     second, third = by_weight(second, third)
     second, third = by_weight(second, choose(joins, third, new))
     near, second = by_weight(near, second)
-    store_modes(mixture, (near, second, third))
+    second, third = by_weight(second, third)
+    store_modes(mixture, (near, _unless_faded(second), _unless_faded(third)))
 
 
 @inline

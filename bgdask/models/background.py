@@ -106,15 +106,14 @@ class Background:
         )
 
     def guide(self) -> Guide:
-        picture = packed(Frame.from_rgb(self.plate(1)))
-        return Guide(
-            picture, self.shape, self._picture(1, 0, layout.WIDTH) / np.float32(layout.LEVEL_STEPS)
-        )
+        """A guide in the light of the footage, like the plate."""
+        widths = self._picture(1, 0, layout.WIDTH) / np.float32(layout.LEVEL_STEPS * self.boost)
+        return Guide(packed(Frame.from_rgb(self.plate())), self.shape, widths)
 
-    def plate(self, boost: float | None = None) -> Array:
-        """The heaviest colours as (y, x, rgb), by default in the light of the footage."""
+    def plate(self) -> Array:
+        """The heaviest colours as (y, x, rgb)."""
         means = np.moveaxis(self._picture(slice(3), 0, layout.MEAN), 0, 2)
-        scale = np.float32(1 / layout.LEVEL_STEPS / (boost or self.boost))
+        scale = np.float32(1 / layout.LEVEL_STEPS / self.boost)
         return np.clip(means * scale + 0.5, 0, 255).astype(np.uint8)
 
     def parameters(self) -> dict[str, Array]:

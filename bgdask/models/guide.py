@@ -11,6 +11,8 @@ from bgdask.kernels.thumbnails import shrink
 
 _PROBE_GRID = (12, 14)
 _STEADY_WIDTH = 3.0
+_CLEARLY_BETTER = 3
+"""The probes that a shift must win. On plain ground or on water, no shift wins any."""
 _DARK = 4.0
 """Added to both sides of a ratio of lumas, which noise would otherwise rule in the dark."""
 
@@ -26,6 +28,14 @@ def thumbnail(frame: Array, shape: Shape, dy: int = 0, dx: int = 0) -> Array:
     small = np.empty((3, -(-shape[0] // step), -(-shape[1] // step)), np.float32)
     shrink(frame, shape, int(dy), int(dx), step, small)
     return small - np.array([16, 128, 128], np.float32)[:, None, None]
+
+
+def amplified(poses: Array, boost: float) -> Array:
+    """Poses for a model whose light is `boost` times as bright as the guide's."""
+    poses = poses.copy()
+    for light in "gain", "offset", "du", "dv", "white":
+        poses[light] *= boost
+    return poses
 
 
 def edges(picture: Array) -> Array:
@@ -67,12 +77,16 @@ class Guide:
 
     def fit(self, frames: Array) -> Fit:
         poses = np.zeros(len(frames), POSE)
+        poses["white"] = 255
         measures = self._measure(frames, poses)
         self._find_light(measures, poses)
         probes = (self._places, self._probes, self._tolerances)
         find_shifts(frames, self._shape, probes, self._small, self._step, poses)
         if poses["dy"].any() or poses["dx"].any():
-            measures = self._measure(frames, poses)
+            shifted = self._measure(frames, poses)
+            believed = self._correlation(shifted) > self._correlation(measures) + _CLEARLY_BETTER
+            poses["dy"][~believed] = poses["dx"][~believed] = 0
+            measures[believed] = shifted[believed]
             self._find_light(measures, poses)
         return Fit(poses, self._judge(measures, poses) | self._switched_colour(measures, poses))
 
@@ -80,6 +94,11 @@ class Guide:
         measures = np.empty((len(frames), 5, len(self._places)), np.float32)
         measure_probes(frames, self._shape, self._places, self._probes, poses, measures)
         return measures
+
+    def _correlation(self, measures: Array) -> Array:
+        """For each frame, about how many textured probes show their pattern."""
+        spread = np.sqrt(measures[:, 3] * self._own[3]) + 1
+        return (np.maximum(measures[:, 4] / spread, 0) ** 2 * self._textured).sum(axis=1)
 
     def _same_pattern(self, measures: Array) -> Array:
         correlated = measures[:, 4] > 0.7 * np.sqrt(measures[:, 3] * self._own[3])
@@ -121,9 +140,9 @@ class Guide:
         off = miss > 2 * self._tolerances + 0.06 * own[0]
         same = self._same_pattern(measures)
         # An object hides the pattern that it covers. A lamp or a cloud does not.
-        lit = (off & same).sum(1) > 0.5 * (off & self._textured).sum(1)
-        hidden = same.sum(1) <= 0.1 * self._textured.sum()
-        return (lit & (off.mean(1) > 0.25)) | (hidden & (off.mean(1) > 0.5))
+        lit = (off & same).sum(1) > 0.5 * (off & self._textured).sum(1) + 2
+        hidden = same.sum(1) < 0.1 * self._textured.sum() - 1
+        return off.mean(1) > np.where(lit, 0.25, np.where(hidden, 0.5, 0.85))
 
     def _switched_colour(self, measures: Array, poses: Array) -> Array:
         """From colour to grey, as when infrared comes on, or back."""

@@ -8,10 +8,10 @@ from bgdask.io.footage import Footage
 from bgdask.io.frames import pack
 from bgdask.kernels.lanes import Array
 from bgdask.kernels.layout import Shape, packed_shape
-from bgdask.models.guide import Guide, thumbnail
+from bgdask.models.guide import Guide, amplified, thumbnail
 
 SAMPLES = 32
-_TOO_FEW = 16
+_TOO_FEW, _ENOUGH = 16, 10
 _FEWEST_KEYFRAMES = 8
 _PIXELS_TO_SPEND = 3e8
 """Beyond its keyframes, a search for samples may decode this many pixels, or 6% of the frames."""
@@ -58,13 +58,15 @@ def draw_samples(footage: Footage, row: int, anchor: Array) -> Samples:
             if frame is None:
                 continue
             fit = guide.fit(pack(frame, frames[len(rows)])[None])
-            if not fit.relit[0] and 0.5 < fit.poses["gain"][0] < 2:
+            if not fit.relit[0] and 0.45 < fit.poses["gain"][0] < 2.2:
                 rows.append(at)
             elif at > row:
                 end = min(end, at)
         return end
 
     end = draw(spread_rows(footage, range(len(footage.seconds)), SAMPLES))
+    if (sooner := sum(at < end for at in rows)) >= _ENOUGH:
+        del rows[sooner:]  # Things may have been moved by the time that this light comes back.
     if len(rows) < _TOO_FEW:
         draw(np.setdiff1d(spread_rows(footage, range(row, end), SAMPLES - _TOO_FEW), rows))
         frames[: len(rows)] = frames[np.argsort(rows)]
@@ -81,6 +83,4 @@ def align(frames: Array, shape: Shape, seconds: Array, guide: Guide) -> Samples:
     typical = np.argsort(poses["gain"])[len(poses) // 2]
     luma = thumbnail(frames[typical], shape)[0] * poses["gain"][typical] + poses["offset"][typical]
     boost = float(np.clip(_BRIGHT / max(np.quantile(luma, 0.98), 1), 1, 3))
-    for light in "gain", "offset", "du", "dv":
-        poses[light] *= boost
-    return Samples(frames, poses, seconds, boost)
+    return Samples(frames, amplified(poses, boost), seconds, boost)

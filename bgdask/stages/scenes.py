@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -10,11 +11,11 @@ from bgdask.io.frames import WINDOW, RollingWindow, packed
 from bgdask.kernels.lanes import Array
 from bgdask.kernels.layout import POSE
 from bgdask.models.background import Background
-from bgdask.models.guide import Fit, Guide
+from bgdask.models.guide import Fit, Guide, amplified
 from bgdask.models.samples import Samples, draw_samples
 
 _SETTLING_SECONDS = 0.5
-_GAIN_LIMIT = 1.4
+_GAIN_LIMIT = 2
 """Beyond this ratio, clipping and noise differ too much from the model's for a gain to do."""
 
 
@@ -48,12 +49,13 @@ class Scenes:
         while at < len(self.rows):
             part = self._rest_of_chunk(at)
             frames, present = self.window[part], self.window.present[part]
+            cuts: Iterator[Any]
             if guide is None:
                 cuts = iter(at + np.flatnonzero(present))
             else:
                 fit = guide.fit(frames)
                 fit.poses["cut"] = self.poses["cut"][part]
-                self.poses[part][present] = fit.poses[present]
+                self.poses[part][present] = amplified(fit.poses[present], self.background.boost)
                 strange = at + np.flatnonzero(present & self._is_strange(fit))
                 cuts = (i for i in strange.tolist() if i >= earliest and self._settles(guide, i))
             cut = int(next(cuts, part.stop))
@@ -82,7 +84,7 @@ class Scenes:
         return slice(at, min((at // WINDOW + 1) * WINDOW, len(self.rows)))
 
     def _is_strange(self, fit: Fit) -> Array:
-        gain = fit.poses["gain"] / self.background.boost
+        gain = fit.poses["gain"]
         return fit.relit | (np.maximum(gain, 1 / gain) > _GAIN_LIMIT)
 
     def _settles(self, guide: Guide, at: int) -> bool:

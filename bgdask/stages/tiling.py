@@ -34,9 +34,12 @@ class Tiling:
             shake = int(max(abs(poses["dy"]).max(), abs(poses["dx"]).max()))
             halo = (int(DILATIONS.sum()) + 1) * cell_size(shape) + BLOCK
             written, modelled = region, _grown(region, halo + shake, shape)
-            read = _grown(modelled, BLOCK + REACH + shake, shape)
         left, top = modelled.x0 // BLOCK, modelled.y0 // BLOCK
         bottom, right = blocks_in((modelled.y1, modelled.x1))
+        if written is region:
+            read = _grown(
+                Box(*(BLOCK * at for at in (left, top, right, bottom))), REACH + shake, shape
+            )
         tall, wide = (
             blocks_in((side, side)) if side else (-((top - bottom) // _DEFAULT_TILES), right)
         )

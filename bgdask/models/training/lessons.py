@@ -20,7 +20,7 @@ from bgdask.kernels.layout import BLOCK, Shape
 from bgdask.kernels.scoring import INPUTS, SCORE_STEPS
 from bgdask.models.background import Background, Evidence, cell_size, whole
 from bgdask.models.classifier import Workspace
-from bgdask.models.guide import Guide
+from bgdask.models.guide import Guide, amplified
 from bgdask.models.samples import SAMPLES, align
 from bgdask.models.training.props import Random, Shot, cut_out
 from bgdask.models.training.variations import vary
@@ -77,7 +77,7 @@ class Lesson:
         self._background = Background(shape)
         self._background.fit(samples, self._background.start(samples, -1, 1), whole(shape))
         self._frames = stack[count:]
-        self._poses = self._background.guide().fit(self._frames).poses
+        self._poses = amplified(self._background.guide().fit(self._frames).poses, samples.boost)
         self._evidence = Evidence.empty(len(labels), shape, self._cell)
         self._background.flag(self._frames, self._poses, whole(shape), self._evidence)
         size = np.array(self._evidence.flagged.shape[1:]) * BLOCK

@@ -64,8 +64,8 @@ class Stage:
 
     def __init__(self, props: list[Image.Image], size: float, random: Random):
         self._props, self._random = props, random
-        self._size = size * log_uniform(random, 14, 110)
-        self._shadow = random.uniform(0.3, 0.9) if random.random() < 0.75 else 1
+        self._size = size * log_uniform(random, 11, 120)
+        self._shadow = random.uniform(0.22, 0.9) if random.random() < 0.75 else 1
         self._skylight = random.uniform(0, 0.25) * (1 - self._shadow) * np.array([-0.6, 0, 1])
         self._sun = random.uniform(-1.6, 1.6), random.choice([-1, 1]) * random.uniform(0.15, 0.7)
         self._softness = log_uniform(random, 0.005, 0.08)

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import av
 import numpy as np
-from PIL import Image, ImageFilter, ImageOps
+from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
 from bgdask.io.footage import Frame
 from bgdask.io.labelled import UNKNOWN
@@ -25,7 +25,7 @@ def vary(
     random: Random,
 ) -> tuple[list[Frame], list[Image.Image]]:
     """Frames and labels of a new scene. The first `samples` shots are those that a model sees."""
-    shots = _reframe(shots, zoom * log_uniform(random, 0.7, 1.5), cell, random)
+    shots = _reframe(shots, zoom * log_uniform(random, 0.6, 1.5), cell, random)
     if random.random() < 0.6:
         matrix = colour_matrix(random, 0.6)
         shots = [Shot(shot.picture.convert("RGB", matrix), shot.label) for shot in shots]
@@ -38,7 +38,11 @@ def vary(
         for number, shot in enumerate(shots):
             for _ in range(random.poisson(0.7 if number < samples else 2.5)):
                 stage.paste(shot)
-    if random.random() < 0.2:
+    if random.random() < 0.3:
+        _switch_lights(shots[samples + 1 :: 4], random)
+    if random.random() < 0.06:
+        _add_rain(shots, cell / 4, random)
+    if random.random() < 0.25:
         shots = list(_shake(shots, cell / 4, random))
     frames = _film([shot.picture for shot in shots], random)
     return _compress(frames, random) if random.random() < 0.5 else frames, [s.label for s in shots]
@@ -111,16 +115,38 @@ def _add_patches_of_light(shots: list[Shot], random: Random) -> None:
         darken(shot.picture, (0, 0), _grey(255 * pattern * log_uniform(random, 0.6, 8)), light)
 
 
+def _switch_lights(shots: list[Shot], random: Random) -> None:
+    """Frames caught in a change of light: uneven, tinted, and perhaps black or burnt out."""
+    for shot in shots:
+        size = shot.picture.size
+        uneven = random.uniform(0, 0.6) * _clouds(size, size[1] * 0.8, random)[..., None]
+        light = np.exp(
+            uneven + random.normal(-0.3, 0.9) + random.normal(0, 0.08, 3), dtype=np.float32
+        )
+        shot.picture.paste(_grey(np.asarray(shot.picture) * light + random.uniform(-8, 4)))
+
+
+def _add_rain(shots: list[Shot], scale: float, random: Random) -> None:
+    streak = random.normal(0, 2) * scale, random.uniform(2, 16) * scale
+    for shot in shots:
+        pen = ImageDraw.Draw(shot.picture, "RGBA")
+        for x, y in random.uniform(0, shot.picture.size, (random.integers(10, 150), 2)):
+            white = (235, 235, 240, int(random.integers(30, 170)))
+            pen.line(
+                (x, y, x + streak[0], y + streak[1]), white, round(scale * random.uniform(1, 2))
+            )
+
+
 def _shake(shots: list[Shot], scale: float, random: Random) -> Iterator[Shot]:
     reach, (width, height) = log_uniform(random, 0.3, 5) * scale, shots[0].picture.size
     for shot in shots:
-        angle, shift = random.normal(0, 0.1 * reach / scale), tuple(random.normal(0, reach, 2))
+        angle, shift = random.normal(0, 0.15 * reach / scale), tuple(random.normal(0, reach, 2))
         rim = int(min(4 * reach, min(width, height) // 8))
         box = (rim, rim, width - rim, height - rim)
         picture = shot.picture.rotate(angle, _BILINEAR, translate=shift).crop(box)
         label = shot.label.rotate(angle, _NEAREST, translate=shift, fillcolor=UNKNOWN).crop(box)
         yield Shot(
-            picture.filter(ImageFilter.BoxBlur(tuple(random.exponential(0.15 * reach, 2)))), label
+            picture.filter(ImageFilter.BoxBlur(tuple(random.exponential(0.25 * reach, 2)))), label
         )
 
 
