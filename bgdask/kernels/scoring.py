@@ -119,15 +119,16 @@ def _score_row(
     # Edges, relative to the brightness: a shadow leaves them as they were.
     scale = 8.0 / (abs(load(features, 1)) + 24.0)
     across, down = load(features, 3) * scale, load(features, 4) * scale
-    bands = load(inputs, 5) + load(inputs, 6) + load(inputs, 10)
-    halves = load(inputs, 7) + load(inputs, 8) + load(inputs, 9)
+    haar = load(inputs, 5)
+    for feature in range(6, FEATURES):
+        haar += load(inputs, feature)
     _add(sums, 0, score)
     _add(sums, 1, (load(inputs, 0) + load(inputs, 1) + load(inputs, 2)) * 0.55)
     _add(sums, 2, (load(inputs, 3) + load(inputs, 4)) * 0.85)
-    _add(sums, 3, bands * 0.55)
-    _add(sums, 4, halves * 0.55)
-    _add(sums, 5, darker * 1.4)
-    _add(sums, 6, brighter * 1.4)
+    _add(sums, 3, haar * 0.28)
+    _add(sums, 4, darker * darker * 3.0)
+    _add(sums, 5, darker * 2.0)
+    _add(sums, 6, brighter * 2.0)
     _add(sums, 7, hue * 2.0)
     _add(sums, 8, (red - green) * 10.0)
     _add(sums, 9, (blue - green) * 10.0)
@@ -135,7 +136,7 @@ def _score_row(
     _add(sums, 11, load(plate, 5))
     _add(sums, 12, math.sqrt(abs(across - load(plate, 3)) + abs(down - load(plate, 4))))
     _add(sums, 13, load(plate, 6))
-    _add(sums, 14, load(features, 1) * (1 / 160))
+    _add(sums, 14, min(load(features, 1) * (1 / 160), 1.6))
     _add(sums, 15, 0.5 - 0.25 * rough_log2(tightness))
     return score
 

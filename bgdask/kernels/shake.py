@@ -1,7 +1,7 @@
 """Where a frame lies against the plate, and how a few probes of it compare there.
 
 A probe is a patch of PROBE_ROWS rows by 16 pixels. `places` holds the (y, x) of each in the plate,
-`probes` the plate's luma there less 16, and `tolerances` how far that luma usually strays.
+`probes` the plate's luma there less 16, and `contrasts` its standard deviation.
 """
 
 from bgdask.kernels.jit import inline, lane_kernel
@@ -10,23 +10,23 @@ from bgdask.kernels.layout import Shape, place, yuv
 from bgdask.kernels.thumbnails import shrink_luma
 
 PROBE_ROWS, ROW_GAP = 3, 2
-SEARCH = 8
+SEARCH = 9
 """The farthest shift, in thumbnail pixels."""
-_STEADY = 0.2
-"""A frame whose mismatch is below this is not searched."""
-_BETTER = 0.88
-"""A shift is believed if it leaves less than this share of the mismatch."""
+_ALIGNED = 0.2
+"""A shift that leaves less mismatch than this is not bettered by a wider search."""
+
+Probes = tuple[Array, Array, Array]
+Shift = tuple[float, int, int]
+"""A cost, dy and dx."""
 
 
 @inline
-def _mismatch(
-    frame: Array, shape: Shape, guide: tuple[Array, Array, Array], gain: float, dy: int, dx: int
-) -> float:
+def _mismatch(frame: Array, shape: Shape, guide: Probes, gain: float, dy: int, dx: int) -> float:
     """The mean error of the probes, between 0 and 1. It is capped, so objects weigh little."""
-    places, probes, tolerances = guide
+    places, probes, contrasts = guide
     error = spread(0.0)
     for i in range(len(places)):
-        scale = spread(0.2 / tolerances[i])
+        scale = spread(1 / contrasts[i])
         for row in range(PROBE_ROWS):
             y, x = place(shape, places[i, 0] + row * ROW_GAP + dy, places[i, 1] + dx)
             error += min(abs((load(frame, y, x) - 16.0) * gain - load(probes, i, row)) * scale, 1.0)
@@ -34,46 +34,45 @@ def _mismatch(
 
 
 @inline
+def _distance(small: Array, plate: Array, gain: float, dy: int, dx: int) -> float:
+    error = spread(0.0)
+    for y in range(SEARCH, plate.shape[0] - SEARCH, 3):
+        for x in range(SEARCH, plate.shape[1] - SEARCH - LANES + 1, LANES):
+            seen = (load(small, y + dy, x + dx) - 16.0) * gain
+            error += min(abs(seen - load(plate, y, x)), 20.0)
+    return total(error) + abs(dy) + abs(dx)
+
+
+@inline
+def _better(best: Shift, other: Shift) -> Shift:
+    return other if other[0] < best[0] else best
+
+
+@inline
 def _search(small: Array, plate: Array, gain: float) -> tuple[int, int]:
     """The best shift of a thumbnail over the plate's, trying them all."""
-    best, found = 1e30, (0, 0)
+    best = (1e30, 0, 0)
     for dy in range(-SEARCH, SEARCH + 1):
         for dx in range(-SEARCH, SEARCH + 1):
-            error = spread(0.0)
-            for y in range(SEARCH, plate.shape[0] - SEARCH, 3):
-                for x in range(SEARCH, plate.shape[1] - SEARCH - LANES + 1, LANES):
-                    seen = (load(small, y + dy, x + dx) - 16.0) * gain
-                    error += min(abs(seen - load(plate, y, x)), 12.0)
-            cost = total(error) + abs(dy) + abs(dx)
-            if cost < best:
-                best, found = cost, (dy, dx)
-    return found
+            best = _better(best, (_distance(small, plate, gain, dy, dx), dy, dx))
+    return best[1], best[2]
 
 
 @inline
 def _descend(
-    frame: Array,
-    shape: Shape,
-    guide: tuple[Array, Array, Array],
-    gain: float,
-    dy: int,
-    dx: int,
-    stride: int,
-) -> tuple[float, int, int]:
-    best = _mismatch(frame, shape, guide, gain, dy, dx)
-    for _ in range(12):
-        from_y, from_x = dy, dx
-        for way in range(4):
-            sign = stride if way & 1 else -stride
-            y, x = (from_y + sign, from_x) if way & 2 else (from_y, from_x + sign)
-            cost = _mismatch(frame, shape, guide, gain, y, x)
-            if cost < best:
-                best, dy, dx = cost, y, x
-        if dy == from_y and dx == from_x:
-            if stride == 1:
-                break
-            stride //= 2
-    return best, dy, dx
+    frame: Array, shape: Shape, guide: Probes, gain: float, dy: int, dx: int, stride: int
+) -> Shift:
+    best = (_mismatch(frame, shape, guide, gain, dy, dx), dy, dx)
+    for _ in range(8):
+        _, dy, dx = best
+        for y in range(dy - stride, dy + stride + 1, stride):
+            for x in range(dx - stride, dx + stride + 1, stride):
+                if y != dy or x != dx:
+                    best = _better(best, (_mismatch(frame, shape, guide, gain, y, x), y, x))
+        if stride == 1 and best[1:] == (dy, dx):
+            break
+        stride = max(stride // 2, 1)
+    return best
 
 
 @lane_kernel
@@ -105,7 +104,7 @@ def measure_probes(
 def find_shifts(
     frames: Array,
     shape: Shape,
-    guide: tuple[Array, Array, Array],
+    guide: Probes,
     plate: Array,
     step: int,
     poses: Array,
@@ -114,13 +113,11 @@ def find_shifts(
     small, sums = scratch(plate.shape), scratch((plate.shape[1] * step + LANES,))
     for t in range(len(frames)):
         frame, pose = frames[t], poses[t]
-        unmoved = _mismatch(frame, shape, guide, pose.gain, 0, 0)
-        if unmoved < _STEADY:
-            continue
-        shrink_luma(frame, shape, step, sums, small)
-        dy, dx = _search(small, plate, pose.gain)
-        best, dy, dx = _descend(
-            frame, shape, guide, pose.gain, dy * step, dx * step, max(step // 3, 1)
-        )
-        if best < _BETTER * unmoved:
-            pose.dy, pose.dx = dy, dx
+        best = _descend(frame, shape, guide, pose.gain, 0, 0, 1)
+        if best[0] > _ALIGNED:
+            shrink_luma(frame, shape, step, sums, small)
+            dy, dx = _search(small, plate, pose.gain)
+            if abs(dy * step - best[1]) + abs(dx * step - best[2]) > 1:
+                far = _descend(frame, shape, guide, pose.gain, dy * step, dx * step, step // 3 + 1)
+                best = _better(best, far)
+        pose.dy, pose.dx = best[1:]

@@ -25,10 +25,10 @@ def find_objects(samples: Samples, shape: Shape) -> tuple[Array, Array]:
         [_in_model_light(*pair, shape) for pair in zip(samples.frames, samples.poses, strict=True)]
     )
     tolerance = 8 + 2.5 * _blur(_noise(thumbs))
-    plate = _vote(thumbs, tolerance)
+    plate, _ = _vote(thumbs, tolerance)
     few = max(len(thumbs) // 7, 3)
-    plate = _without_outlines(plate, _vote(thumbs[-few:], tolerance), tolerance, 0.8)
-    plate = _without_outlines(plate, _vote(thumbs[:few], tolerance), tolerance, 1.05)
+    plate = _without_outlines(plate, thumbs[-few:], tolerance, 0.8)
+    plate = _without_outlines(plate, thumbs[:few], tolerance, 1.05)
 
     # Leaves and waves move edges about, but change the mean colour of a patch very little.
     blurred = _blur(thumbs - plate)
@@ -72,17 +72,19 @@ def _noise(thumbs: Array) -> Array:
     return np.partition(steps, len(steps) // 4, axis=0)[len(steps) // 4]
 
 
-def _vote(thumbs: Array, tolerance: Array) -> Array:
-    """At each place, the mean of the samples that agree with the best supported one."""
+def _vote(thumbs: Array, tolerance: Array) -> tuple[Array, Array]:
+    """At each place, the mean and the number of the samples like the best supported one."""
     votes = support(thumbs.reshape(len(thumbs), 3, -1), tolerance.ravel())
     best = _blur(votes.reshape(-1, *tolerance.shape)).argmax(axis=0)
     winner = np.take_along_axis(thumbs, best[None, None], axis=0)
     agree = (_size(thumbs - winner) < tolerance)[:, None]
-    return (thumbs * agree).sum(axis=0) / agree.sum(axis=0, dtype=np.float32)
+    count = agree.sum(axis=0, dtype=np.float32)
+    return (thumbs * agree).sum(axis=0) / count, count[0]
 
 
-def _without_outlines(plate: Array, rival: Array, tolerance: Array, favour: float) -> Array:
-    """Take each patch from `rival` whose outline is weaker there than `favour` times ours."""
+def _without_outlines(plate: Array, rivals: Array, tolerance: Array, favour: float) -> Array:
+    """Take each patch on which `rivals` agree and whose outline is under `favour` times ours."""
+    rival, agreeing = _vote(rivals, tolerance)
     differs = _size(plate - rival) > tolerance
     patches = _grow(_blur(differs.astype(np.float32)) > 0.4)
     labels, count = ndimage.label(ndimage.binary_fill_holes(patches), _SQUARE)
@@ -94,5 +96,6 @@ def _without_outlines(plate: Array, rival: Array, tolerance: Array, favour: floa
         return np.bincount(outline, relative.ravel(), count + 1)
 
     better = strength(rival) < favour * strength(plate)
+    better &= np.bincount(labels.ravel(), (differs * (agreeing - 1.8)).ravel()) > 0
     better[0] = False
     return np.where(better[labels], rival, plate)

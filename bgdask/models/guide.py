@@ -11,8 +11,7 @@ from bgdask.kernels.thumbnails import shrink
 
 _PROBE_GRID = (12, 14)
 _STEADY_WIDTH = 3.0
-_CLEARLY_BETTER = 3
-"""The probes that a shift must win. On plain ground or on water, no shift wins any."""
+_FEWEST_LANDMARKS = 8
 _DARK = 4.0
 """Added to both sides of a ratio of lumas, which noise would otherwise rule in the dark."""
 
@@ -74,20 +73,24 @@ class Guide:
         self._tolerances = widths[rows[:, :, None], inside].mean(axis=(1, 2), dtype=np.float32)
         self._own = self._measure(picture[None], np.zeros(1, POSE))[0]
         self._textured = self._own[3] > (2 * self._tolerances) ** 2
+        landmarks = self._places, self._probes, np.sqrt(self._own[3])
+        self._landmarks = tuple(part[self._textured] for part in landmarks)
 
     def fit(self, frames: Array) -> Fit:
         poses = np.zeros(len(frames), POSE)
         poses["white"] = 255
         measures = self._measure(frames, poses)
-        self._find_light(measures, poses)
-        probes = (self._places, self._probes, self._tolerances)
-        find_shifts(frames, self._shape, probes, self._small, self._step, poses)
+        poses["gain"] = _weighted_median(self._ratios(measures), self._trust(measures))[:, 0]
+        if len(self._landmarks[0]) >= _FEWEST_LANDMARKS:
+            find_shifts(frames, self._shape, self._landmarks, self._small, self._step, poses)
         if poses["dy"].any() or poses["dx"].any():
+            # A shift must bring the landmarks into place. On water, none does.
             shifted = self._measure(frames, poses)
-            believed = self._correlation(shifted) > self._correlation(measures) + _CLEARLY_BETTER
+            needed = np.maximum(self._correlation(measures) * 1.02, 0.2 * len(self._landmarks[0]))
+            believed = self._correlation(shifted) > needed
             poses["dy"][~believed] = poses["dx"][~believed] = 0
             measures[believed] = shifted[believed]
-            self._find_light(measures, poses)
+        self._find_light(measures, poses)
         return Fit(poses, self._judge(measures, poses) | self._switched_colour(measures, poses))
 
     def _measure(self, frames: Array, poses: Array) -> Array:
@@ -104,13 +107,18 @@ class Guide:
         correlated = measures[:, 4] > 0.7 * np.sqrt(measures[:, 3] * self._own[3])
         return correlated & self._textured
 
+    def _ratios(self, measures: Array) -> Array:
+        return (np.maximum(self._own[0], 0) + _DARK) / (np.maximum(measures[:, 0], 0) + _DARK)
+
+    def _trust(self, measures: Array) -> Array:
+        """Probes that still show the scene count most, and those that are burnt out least."""
+        burnt = np.maximum(measures[:, 0], self._own[0]) > 210
+        return (self._same_pattern(measures) + 0.05) * np.where(burnt, 0.1, 1)
+
     def _find_light(self, measures: Array, poses: Array) -> None:
-        """Fit a line from seen to expected luma. Probes that still show the scene count most."""
-        seen, expected = measures[:, 0], self._own[0]
-        trust = (self._same_pattern(measures) + 0.05) * np.where(
-            np.maximum(seen, expected) > 210, 0.1, 1
-        )
-        gain = _weighted_median((expected + _DARK) / (np.maximum(seen, 0) + _DARK), trust)
+        """Fit a line from seen to expected luma, by reweighted least squares."""
+        seen, expected, trust = measures[:, 0], self._own[0], self._trust(measures)
+        gain = _weighted_median(self._ratios(measures), trust)
         offset = (gain - 1) * _DARK
         for _ in range(3):
             miss = (gain * seen + offset - expected) / (self._tolerances + 0.03 * expected)
@@ -134,8 +142,10 @@ class Guide:
         miss = abs(gain * measures[:, 0] + poses["offset"][:, None] - own[0])
         pattern = np.maximum(gain**2 * measures[:, 3] - 2 * gain * measures[:, 4] + own[3], 0)
         error = np.sqrt(miss**2 + pattern) / self._tolerances
-        third = error.shape[1] // 3
-        poses["slack"] = np.clip(np.partition(error, third, axis=1)[:, third], 1, 8)
+        # Judged by the probes that fit best, since an object may cover all the others.
+        error = error[:, self._textured] if self._textured.sum() > 24 else error
+        rank = error.shape[1] // 8
+        poses["slack"] = np.clip(np.partition(error, rank, axis=1)[:, rank], 1, 8)
 
         off = miss > 2 * self._tolerances + 0.06 * own[0]
         same = self._same_pattern(measures)

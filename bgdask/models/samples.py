@@ -12,6 +12,7 @@ from bgdask.models.guide import Guide, amplified, thumbnail
 
 SAMPLES = 32
 _TOO_FEW, _ENOUGH = 16, 10
+_GAIN_LIMIT = 1.9
 _FEWEST_KEYFRAMES = 8
 _PIXELS_TO_SPEND = 3e8
 """Beyond its keyframes, a search for samples may decode this many pixels, or 6% of the frames."""
@@ -58,7 +59,7 @@ def draw_samples(footage: Footage, row: int, anchor: Array) -> Samples:
             if frame is None:
                 continue
             fit = guide.fit(pack(frame, frames[len(rows)])[None])
-            if not fit.relit[0] and 0.45 < fit.poses["gain"][0] < 2.2:
+            if not fit.relit[0] and 1 / _GAIN_LIMIT < fit.poses["gain"][0] < _GAIN_LIMIT:
                 rows.append(at)
             elif at > row:
                 end = min(end, at)
@@ -76,11 +77,14 @@ def draw_samples(footage: Footage, row: int, anchor: Array) -> Samples:
 
 
 def align(frames: Array, shape: Shape, seconds: Array, guide: Guide) -> Samples:
-    """Pose the samples about their median place, in the guide's light, amplified if it is dim."""
+    """Pose the samples about their median place, in one light, amplified if it is dim."""
+    # The guide may show one extreme of the shake or the exposure, so a typical sample takes over.
     poses = guide.fit(frames).poses
+    measures = poses["dy"], poses["dx"], 30 * np.log(poses["gain"]), 10 * poses["slack"]
+    typical = frames[np.argmin(sum(abs(measure - np.median(measure)) for measure in measures))]
+    poses = Guide(typical, shape).fit(frames).poses
     for axis in "dy", "dx":
         poses[axis] -= int(np.median(poses[axis]))
-    typical = np.argsort(poses["gain"])[len(poses) // 2]
-    luma = thumbnail(frames[typical], shape)[0] * poses["gain"][typical] + poses["offset"][typical]
+    luma = thumbnail(typical, shape)[0]
     boost = float(np.clip(_BRIGHT / max(np.quantile(luma, 0.98), 1), 1, 3))
     return Samples(frames, amplified(poses, boost), seconds, boost)

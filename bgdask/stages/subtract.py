@@ -96,7 +96,7 @@ def subtract_span(
     def decide(part: slice, task: int) -> None:
         poses = scenes.poses[part]
         some = slice(*(len(poses) * end // _DECIDING_TASKS for end in (task, task + 1)))
-        masks[some, *tiling.written.slices] = BACKGROUND
+        masks[some, *tiling.modelled.slices] = BACKGROUND
         workspaces[task].decide(
             classifier, method.sensitivity, poses[some], evidence[some], masks[some]
         )

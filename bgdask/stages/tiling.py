@@ -15,8 +15,8 @@ _DEFAULT_TILES = 4
 @dataclass(frozen=True)
 class Tiling:
     tiles: list[Tile]
-    written: Box
-    """The pixels whose masks come out right."""
+    modelled: Box
+    """The region with its halo."""
     read: Box | None
     """The pixels that the tiles read, if not all of them."""
 
@@ -28,15 +28,16 @@ class Tiling:
 
         Poses are found from the whole picture, so a region saves work only if they are known.
         """
-        written = modelled = Box(0, 0, shape[1], shape[0])
-        read = None
+        modelled = Box(0, 0, shape[1], shape[0])
+        shake = None
         if region is not None and poses is not None:
             shake = int(max(abs(poses["dy"]).max(), abs(poses["dx"]).max()))
             halo = (int(DILATIONS.sum()) + 1) * cell_size(shape) + BLOCK
-            written, modelled = region, _grown(region, halo + shake, shape)
+            modelled = _grown(region, halo + shake, shape)
         left, top = modelled.x0 // BLOCK, modelled.y0 // BLOCK
         bottom, right = blocks_in((modelled.y1, modelled.x1))
-        if written is region:
+        read = None
+        if shake is not None:
             read = _grown(
                 Box(*(BLOCK * at for at in (left, top, right, bottom))), REACH + shake, shape
             )
@@ -48,7 +49,7 @@ class Tiling:
             for y in range(top, bottom, tall)
             for x in range(left, right, wide)
         ]
-        return cls(tiles, written, read)
+        return cls(tiles, modelled, read)
 
 
 def _grown(box: Box, by: int, shape: Shape) -> Box:

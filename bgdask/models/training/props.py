@@ -65,10 +65,12 @@ class Stage:
     def __init__(self, props: list[Image.Image], size: float, random: Random):
         self._props, self._random = props, random
         self._size = size * log_uniform(random, 11, 120)
-        self._shadow = random.uniform(0.22, 0.9) if random.random() < 0.75 else 1
-        self._skylight = random.uniform(0, 0.25) * (1 - self._shadow) * np.array([-0.6, 0, 1])
+        self._shadow = random.uniform(0.3, 0.85) if random.random() < 0.8 else 1
+        self._skylight = (
+            max(random.uniform(-0.1, 0.3), 0) * (1 - self._shadow) * np.array([-0.6, 0, 1])
+        )
         self._sun = random.uniform(-1.6, 1.6), random.choice([-1, 1]) * random.uniform(0.15, 0.7)
-        self._softness = log_uniform(random, 0.005, 0.08)
+        self._softness = log_uniform(random, 0.003, 0.06)
         self._gloss = random.uniform(0.1, 0.35) if random.random() < 0.25 else 0
 
     def paste(self, shot: Shot) -> None:

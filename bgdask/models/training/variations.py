@@ -154,6 +154,7 @@ def _film(pictures: list[Image.Image], random: Random) -> list[Frame]:
     """As a camera would: perhaps grey, with its own tone curve, wandering exposure and noise."""
     grey, gamma = random.random() < 0.15, log_uniform(random, 0.75, 1.35)
     wander, noise = random.choice([0, 0, 0.04, 0.12]), random.choice([0, 0, 1.5, 3, 6])
+    exposure = log_uniform(random, 0.2, 0.6) if random.random() < 0.1 else 1
     width, height = pictures[0].size
     grain = (
         (random.standard_normal((2 * height, 2 * width), np.float32) * noise)
@@ -162,7 +163,7 @@ def _film(pictures: list[Image.Image], random: Random) -> list[Frame]:
     )
     frames = []
     for picture in pictures:
-        curve = 255 * (np.arange(256) / 255) ** gamma * np.exp(random.normal(0, wander))
+        curve = 255 * exposure * (np.arange(256) / 255) ** gamma * np.exp(random.normal(0, wander))
         picture = picture.convert("L").convert("RGB") if grey else picture
         frame = Frame.from_rgb(
             np.asarray(picture.point(np.minimum(curve, 255).round().tolist() * 3))
