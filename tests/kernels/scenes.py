@@ -37,7 +37,7 @@ def stack(frames):
 
 def poses(count, **fields):
     made = np.zeros(count, POSE)
-    for name, value in ({"gain": 1, "slack": 1} | fields).items():
+    for name, value in ({"gain": 1, "slack": 1, "white": 255} | fields).items():
         made[name] = value
     return made
 

@@ -20,12 +20,12 @@ def flag(frames, poses, mixtures, box=None):
     return flagged
 
 
-@given(randoms, shapes | st.just((20, 1100)), st.floats(1, 2))
+@given(randoms, shapes | st.just((20, 2100)), st.floats(1, 2))
 def test_the_gate_agrees_with_the_twin(random, shape, slack):
     frame, size = scenes.noise(random, shape, 90, 160), scenes.covered(shape)
     poses = scenes.poses(1, dy=random.integers(-3, 4), dx=2, gain=1.1, slack=slack)
     features = naive_features.features(frame, poses[0], size)
-    astray = random.random(features.shape) < 0.02
+    astray = random.random(features.shape) < 0.04
     errors = astray * random.normal(0, 12 * WIDTHS * slack, features.shape)
     mixtures = scenes.mixtures_around(random, features + errors, 1)
     mean, width, _ = scenes.parameters(mixtures)[:, :3, 0]

@@ -69,12 +69,7 @@ def test_distinct_modes_are_those_of_plain_mean_shift(random, counts, width):
         np.testing.assert_allclose(found[:, 2], expected[:, 2], atol=1e-3)
 
 
-VALLEY = pytest.mark.xfail(reason="a sample in a valley can hide the mode above it")
-
-
-@pytest.mark.parametrize(
-    "apart", [0, 2, pytest.param(3, marks=VALLEY), pytest.param(4, marks=VALLEY), 6]
-)
+@pytest.mark.parametrize("apart", [0, 2, 3, 4, 6])
 def test_overlapping_modes_fit_the_exact_density_as_well_as_plain_mean_shift_does(apart):
     random, width, ours, plain = np.random.default_rng(apart), 5, [], []
     for _ in range(4):
@@ -85,6 +80,18 @@ def test_overlapping_modes_fit_the_exact_density_as_well_as_plain_mean_shift_doe
             plain.append(gap(naive.approximate(exact), exact))
     assert np.mean(ours) < np.mean(plain) + 0.01
     assert np.mean(ours) < 0.15
+
+
+@pytest.mark.parametrize("scatter", [1, 2, 4, 8])
+def test_ragged_densities_get_their_gaussians_on_their_peaks(scatter):
+    random, width, misses = np.random.default_rng(scatter), 5, []
+    for _ in range(6):
+        samples = random.normal(100, scatter * width, (SAMPLES, LANES))
+        for lane, found in zip(samples.T, approximate(samples, width), strict=True):
+            peaks = naive.mean_shift(naive.kernels(lane, width), found[:, 0])
+            misses.extend(abs(peaks - found[:, 0]) / width)
+    assert np.median(misses) < 0.05
+    assert np.quantile(misses, 0.9) < 0.3
 
 
 def test_a_known_mixture_is_recovered_with_its_widths_grown_by_the_bandwidth():

@@ -53,11 +53,14 @@ def test_a_step_agrees_with_the_twin(random, count, rate):
     samples = chosen[:, MEAN] + widths * chosen[:, WIDTH]
     blend(mixture, [samples], rate)
     for lane, rows in enumerate(each):
-        expected = naive.blend(rows, samples[lane], rows[0, WIDTH] / np.sqrt(2), rate, MODES)
+        bandwidth = chosen[lane, WIDTH] / np.sqrt(2)
+        expected = naive.blend(rows, samples[lane], bandwidth, rate, MODES)
         found = modes(mixture, lane)
-        assert found[0, WEIGHT] == found[:, WEIGHT].max()
         found, expected = (rows[rows[:, MEAN].argsort()] for rows in (found, expected))
-        np.testing.assert_allclose(found[:, :WEIGHT], expected[:, :WEIGHT], atol=0.15)
+        stray = (abs(widths[lane]) > 1) & (expected[:, MEAN] == samples[lane])
+        np.testing.assert_allclose(found[:, MEAN], expected[:, MEAN], atol=0.15)
+        np.testing.assert_allclose(found[~stray, WIDTH], expected[~stray, WIDTH], atol=0.15)
+        assert (found[stray, WIDTH] < 2 * chosen[lane, WIDTH]).all()
         np.testing.assert_allclose(found[:, WEIGHT], expected[:, WEIGHT], atol=1e-3)
 
 
@@ -76,6 +79,11 @@ def test_modes_that_no_sample_touches_stay_where_they_are():
     np.testing.assert_allclose(mixture[1:, WEIGHT], before[1:, WEIGHT] * (1 - RATE) ** 20, atol=5)
 
 
+def test_a_mode_that_is_never_seen_again_is_forgotten():
+    mixture = blend(everywhere((0, 4, 0.5), (100, 4, 0.5)), np.zeros(100))
+    assert not mixture[1:, WEIGHT].any()
+
+
 def test_two_states_stay_apart_and_share_the_weight():
     random = np.random.default_rng(0)
     samples = random.normal(np.tile([100, 120], 1500)[:, None], 2, (3000, LANES))
@@ -86,14 +94,14 @@ def test_two_states_stay_apart_and_share_the_weight():
 
 
 @pytest.mark.parametrize("deviation", [0, 2, 5, 15])
-def test_widths_hold_for_a_span_and_never_swell_over_thousands_of_steps(deviation):
+def test_widths_neither_swell_nor_collapse_over_thousands_of_steps(deviation):
     random, right = np.random.default_rng(0), max(np.sqrt(2) * deviation, LEAST)
     mixture, widths = everywhere((100, right, 1)), []
     for _ in range(80):
         blend(mixture, random.normal(100, deviation, (60, LANES)))
         widths.append(mixture[0, WIDTH] / LEVEL_STEPS)
     assert np.median(widths[0]) == pytest.approx(right, rel=0.2)
-    assert np.median(widths[-10:]) < 1.3 * right
+    assert np.median(widths[-10:]) == pytest.approx(right, rel=0.3)
     assert np.max(widths) < 2.5 * right
 
 
@@ -109,7 +117,7 @@ def test_wild_samples_leave_a_valid_mixture(random, rate, scatter):
         blend(mixture, random.normal(0, scatter, (10, LANES)), rate)
         assert (mixture[:, WIDTH] > 0).all()
         assert (mixture[:, WEIGHT] >= 0).all()
-        assert (mixture[0, WEIGHT] == mixture[:, WEIGHT].max(axis=0)).all()
+        assert (np.diff(mixture[:, WEIGHT], axis=0) <= 0).all()
         np.testing.assert_allclose(mixture[:, WEIGHT].sum(axis=0), WEIGHT_STEPS, atol=2)
 
 

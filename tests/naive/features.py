@@ -43,10 +43,10 @@ def yuv(frame, top, left, size):
 
 def colours(frame, pose, size):
     y, u, v = yuv(frame, int(pose["dy"]), int(pose["dx"]), size)
-    y = ((y - 16) * pose["gain"] + pose["offset"]) * LUMA_SCALE
+    y = np.minimum(((y - 16) * pose["gain"] + pose["offset"]) * LUMA_SCALE, pose["white"])
     blue = y + 2 * (1 - BLUE) * ((u - 128) * pose["gain"] + pose["du"]) * CHROMA_SCALE
     red = y + 2 * (1 - RED) * ((v - 128) * pose["gain"] + pose["dv"]) * CHROMA_SCALE
-    return np.clip([red, (y - RED * red - BLUE * blue) / GREEN, blue], 0, 255)
+    return np.array([red, (y - RED * red - BLUE * blue) / GREEN, blue])
 
 
 def features(frame, pose, size):
