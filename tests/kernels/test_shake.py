@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from bgdask.kernels import shake
+from bgdask.models.guide import Guide
 from tests.kernels import scenes
 from tests.kernels.scenes import grey, randoms, shapes
 from tests.naive import thumbnails as naive
@@ -25,8 +26,8 @@ PLACES = np.mgrid[30:150:12, 30:200:14].reshape(2, -1).T.copy()
 PROBES = np.float32([naive.probe(grey(SCENE), y, x)[0] for y, x in PLACES])
 
 
-def shift_of(luma, gain=1):
-    guide = (PLACES, PROBES, np.full(len(PLACES), 3, np.float32))
+def shift_of(luma, gain):
+    guide = (PLACES, PROBES, PROBES.std(axis=(1, 2)))
     plate = np.float32(naive.shrink(grey(SCENE), 0, 0, STEP)[0] - 16)
     poses = scenes.poses(1, gain=gain)
     shake.find_shifts(scenes.stack([grey(luma)]), SHAPE, guide, plate, STEP, poses)
@@ -45,9 +46,10 @@ def test_a_shift_is_found_in_spite_of_noise_light_and_an_object(random, dy, dx):
 def test_waves_a_passing_lorry_and_a_covered_lens_are_not_shake(seed):
     random, lorry = np.random.default_rng(seed), SCENE.copy()
     lorry[:, :130] = 120 + texture(random)[:, :130]
-    assert shift_of(SCENE + texture(random, 12)) == (0, 0)
-    assert shift_of(lorry) == (0, 0)
-    assert shift_of(np.full(SHAPE, 40 + 40 * seed)) == (0, 0)
+    waves, covered = SCENE + texture(random, 12), np.full(SHAPE, 40 + 40 * seed)
+    plate, *frames = map(grey, (SCENE, waves, lorry, covered, window(SCENE, 2, -5, SHAPE)))
+    poses = Guide(scenes.stack([plate])[0], SHAPE).fit(scenes.stack(frames)).poses
+    assert poses[["dy", "dx"]].tolist() == [(0, 0)] * 3 + [(-2, 5)]
 
 
 @given(randoms, shapes, st.integers(-40, 40), st.integers(-20, 20))
