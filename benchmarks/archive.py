@@ -80,7 +80,7 @@ def _plainly(path: Path) -> Iterator[object]:
                 yield image.load()
         return
     with av.open(str(path)) as container:
-        container.streams.video[0].thread_count = 1
+        container.streams.video[0].codec_context.thread_count = 1
         yield from container.decode(video=0)
 
 

@@ -157,8 +157,8 @@ def _video_stream(container: Any) -> Any:
     streams = [stream for stream in streams if stream.codec_context is not None]
     if not streams:
         raise Unusable("FFmpeg has no decoder for its video")
-    stream = max(streams, key=lambda each: (each.frames != 1, each.width * each.height))
-    limits.check_size(stream.width, stream.height)
+    stream = max(streams, key=lambda each: (each.frames != 1, each.codec_context.width))
+    limits.check_size(stream.codec_context.width, stream.codec_context.height)
     limits.check_frames(stream.frames)
     return stream
 

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +23,7 @@ def faults(video: Video, found: Scan, timing: Timing) -> Iterator[str]:
     if shortfall := _shortfall(video, found, timing):
         yield f"it is cut short or damaged: {shortfall}"
     elif not lost and (video.errors or found.packets["damage"].any()):
-        yield f"it is damaged ({video.errors[0] if video.errors else 'a packet is corrupt'})"
+        yield f"it is damaged ({video.errors[0] if video.errors else 'a frame is corrupt or missing'})"
 
 
 def _shortfall(video: Video, found: Scan, timing: Timing) -> str:
@@ -46,23 +47,27 @@ def _shortfall(video: Video, found: Scan, timing: Timing) -> str:
 
 def mark_broken_packs(video: Video, packets: NDArray[np.void]) -> None:
     """Flag the packets around any break in a program stream, which FFmpeg passes in silence."""
-    placed = np.flatnonzero(packets["pos"] != NONE)
-    if video.format != "mpeg" or len(placed) < 2:
+    if not video.loose:
         return
-    positions = packets["pos"][placed].tolist()
-    for first, last, start, stop in zip(placed, placed[1:], positions, positions[1:], strict=False):
+    placed = np.flatnonzero(packets["pos"] != NONE).tolist()
+    positions = [*packets["pos"][placed].tolist(), video.container.size or 0]
+    for (first, last), (start, stop) in zip(
+        pairwise([*placed, len(packets)]), pairwise(positions), strict=True
+    ):
         video.file.seek(start)
-        if not _whole_packs(video.file.read(min(max(stop - start, 0), 2**24))):
+        if 0 < stop - start < 2**24 and not _whole_packs(
+            video.file.read(stop - start), last == len(packets)
+        ):
             packets["damage"][first : last + 1] = 1
 
 
-def _whole_packs(data: bytes) -> bool:
+def _whole_packs(data: bytes, last: bool) -> bool:
     """Whether each header states a length that leads to the next."""
     at = 0
     while at + 14 <= len(data):
         if data[at : at + 3] != b"\0\0\1":
-            if data[at : at + 20] != bytes(20) or data[at + 20 : at + 23] != b"\0\0\1":
-                return False
+            if data[at : at + 23] != bytes(22) + b"\1":
+                return last and not data[at:].strip(b"\0")  # Some recorders pad their files.
             at += 20  # A Video CD pads its sound so.
         elif data[at + 3] == 0xB9:
             at += 4

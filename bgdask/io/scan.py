@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from bgdask.io import limits, view
 from bgdask.io.demux import Video
+from bgdask.io.h264 import FrameNumbers
 from bgdask.io.pictures import orientation_of, shown_shape
 from bgdask.io.recording import Unusable
 
@@ -116,7 +117,7 @@ class _Looker:
 
 def scan(video: Video) -> Scan:
     video.prepare(strict=False)
-    looker, rows = _Looker(video), array("q")
+    looker, numbers, rows = _Looker(video), FrameNumbers(video.codec.extradata), array("q")
     ends: dict[int, int] = {}
     digest = number = position = payload = duration = errors = 0
     for packet in video.packets(every_stream=True):
@@ -127,7 +128,9 @@ def scan(video: Video) -> Scan:
             slack = 0
             if pos is not None and pos > position:
                 slack, position, payload = pos - position - payload if number else 0, pos, 0
-            damage = packet.is_corrupt or len(video.errors) > errors or _blanked(video, packet)
+            damage = (
+                _spoilt(video, packet, numbers) or packet.is_corrupt or len(video.errors) > errors
+            )
             hidden = packet.is_discard or _invisible(video, packet)
             rows.extend([NONE if value is None else value for value in (pts, packet.dts, pos)])
             rows.extend((packet.size, packet.is_keyframe, hidden, damage, slack))
@@ -144,12 +147,13 @@ def scan(video: Video) -> Scan:
     return Scan(packets, looker.parts, digest + (number << 32), duration, end, looker.interlaced)
 
 
-def _blanked(video: Video, packet: Any) -> bool:
-    """No run of zeros can occur inside a unit of H.264 or H.265, yet one may decode unremarked."""
-    if video.codec.name not in ("h264", "hevc"):
+def _spoilt(video: Video, packet: Any, numbers: FrameNumbers) -> bool:
+    """Damage to H.264 or H.265 that may decode unremarked: a missing frame, or a run of zeros."""
+    codec = video.codec.name
+    if codec not in ("h264", "hevc"):
         return False
     data = bytes(packet)
-    return _ZEROS in data and bool(_BLANK.search(data))
+    return (codec == "h264" and numbers.skips(data)) or bool(_ZEROS in data and _BLANK.search(data))
 
 
 def _invisible(video: Video, packet: Any) -> bool:

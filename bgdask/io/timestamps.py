@@ -47,11 +47,12 @@ def _unwrapped(
     steps = np.diff(times)
     if len(times) < 3 or steps.min() > 0:
         return times
+    restarts = (np.diff(dts) < 0) & (dts[1:] != NONE) & (steps < 0)
+    moves = abs(np.argsort(times, kind="stable") - np.arange(len(times)))
+    if moves.max() <= _REORDER and not restarts.any():
+        return times
     period = _median(np.diff(np.sort(times)), period)
     reach = _REORDER * period * max(1.0, _median(abs(steps), period) / (3 * period))
-    restarts = (np.diff(dts) < 0) & (dts[1:] != NONE) & (steps < 0)
-    if abs(steps).max() <= reach and not restarts.any():
-        return times
     around = np.median(sliding_window_view(np.pad(times, 2, mode="edge"), 5), axis=1)
     stray = abs(times - around) > reach
     times = np.where(stray, around, times)

@@ -65,7 +65,11 @@ def _timing(
         order = order[np.argsort(times[order], kind="stable")]
     last = period if video.format in _RAW else found.last_duration * tick or period
     timing = Timing(order, timestamps.filled(times[order], period), last)
-    return timestamps.steadied(timestamps.with_lost_rows(timing, packets), tick, stated)
+    timing = timestamps.with_lost_rows(timing, packets)
+    even = np.arange(len(timing.packet), dtype=np.float64) * period
+    if video.loose and abs(timing.seconds - even).max() < 2.5 * period:
+        return Timing(timing.packet, even, period)  # Most of its times are FFmpeg's guesses.
+    return timestamps.steadied(timing, tick, stated)
 
 
 def _decoded_order(

@@ -74,7 +74,7 @@ def plainly_decoded(path):
     """Every frame that FFmpeg gives, going on after each error."""
     frames = []
     with av.open(str(path)) as container:
-        container.streams.video[0].thread_count = 1
+        container.streams.video[0].codec_context.thread_count = 1
         for packet in container.demux(video=0):
             try:
                 frames += pixels(map(Frame.from_av, packet.decode()))

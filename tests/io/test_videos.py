@@ -134,6 +134,17 @@ def test_times_follow_the_timestamps(tmp_path, name, steps, gaps):
     assert all(frame is not None for frame in read(footage))
 
 
+def test_a_gap_among_reordered_frames_moves_none_of_them(tmp_path):
+    def later(packet):
+        jump = 60 / packet.time_base
+        packet.pts, packet.dts = (
+            t + int(jump) * (t >= 22 * packet.duration) for t in (packet.pts, packet.dts)
+        )
+
+    path = remux(street(2).save(tmp_path / "a.mp4"), tmp_path / "b.mp4", retime=later)
+    assert np.allclose(open_footage(path).seconds, np.r_[0:22, 1522:1550] / 25)
+
+
 def test_timestamps_that_wrap_or_start_again_go_on(tmp_path):
     wraps = retimed(tmp_path, "wraps.ts", 2**33 / 90_000 - 4 + np.arange(300) / 25)
     part = street(0.6).save(tmp_path / "part.ts")
