@@ -8,6 +8,7 @@ Footage and stores are made in FOLDER the first time, and used again after that.
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
@@ -19,25 +20,38 @@ from PIL import Image
 
 from benchmarks.store import timed
 from bgdask.demo.street import Street
+from bgdask.io.clock import from_name
+from bgdask.io.discover import discover
+from bgdask.io.index import index_recording
+from bgdask.io.location import locate
+from bgdask.io.recording import Recording
+from bgdask.io.store.draft import Draft
+from bgdask.io.store.ledger import Ledger
+from bgdask.io.store.records import Record
+from bgdask.io.store.state import Recipe, State
+from bgdask.io.store.writer import writing
 from bgdask.io.stretch import open_footage
+from bgdask.models.classifier import Classifier
+from bgdask.settings import Settings
+from bgdask.stages.subtract import SPAN_SECONDS
 
-CAMERAS, TAKES = 4, 25
+CAMERAS, TAKES, FPS, SECONDS = 4, 25, 25, 2
 
 
-def archive(folder: Path, files: int, fps: int, seconds: int) -> Path:
+def archive(folder: Path, files: int) -> Path:
     """240p files of four cameras, mixed in hour folders. They are links to a hundred recordings."""
-    root, frames = folder / f"{files}-at-{fps}", fps * seconds
+    root, frames = folder / str(files), FPS * SECONDS
     if root.exists():
         return root
     takes = {}
     for camera, take in np.ndindex(CAMERAS, TAKES):
-        street = Street(320, 240, fps, TAKES * seconds, seed=camera)
-        path = folder / f"takes-at-{fps}" / f"{camera}-{take}.mp4"
+        street = Street(320, 240, FPS, TAKES * SECONDS, seed=camera)
+        path = folder / "takes" / f"{camera}-{take}.mp4"
         takes[camera, take] = (
             path if path.exists() else street.save(path, take * frames, (take + 1) * frames)
         )
     for number, camera in np.ndindex(files // CAMERAS, CAMERAS):
-        start = datetime(2024, 1, 31) + timedelta(seconds=number * seconds)
+        start = datetime(2024, 1, 31) + timedelta(seconds=number * SECONDS)
         path = root / f"{start:%Y-%m-%d/%H/%Y%m%d_%H%M%S}_{camera}.mp4"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.hardlink_to(takes[camera, number % TAKES])
@@ -46,7 +60,7 @@ def archive(folder: Path, files: int, fps: int, seconds: int) -> Path:
 
 def plan(folder: Path, sizes: tuple[int, ...]) -> None:
     for files in sizes:
-        footage = archive(folder, files, fps=25, seconds=2)
+        footage = archive(folder, files)
         seconds = timed("run", footage, "--out", folder / "none.zarr", "--dry-run")
         floor = files * cpu_seconds(partial(_open_each, sorted(footage.rglob("*.mp4"))[:500])) / 500
         print(f"{files:,} files planned in {seconds:.1f} s; opening them takes {floor:.1f} CPU s")
@@ -59,12 +73,35 @@ def _open_each(paths: list[Path]) -> Iterator[object]:
 
 
 def again(folder: Path, sizes: tuple[int, ...]) -> None:
-    """The files hold two frames each, to keep the first run short. The second never opens them."""
     for files in sizes:
-        footage, store = archive(folder, files, fps=2, seconds=1), folder / f"{files}.zarr"
+        footage, store = archive(folder, files), folder / f"{files}.zarr"
         if not store.exists():
-            timed("run", footage, "--out", store)
+            _mark_done(footage, store)
         print(f"{files:,} files, nothing new: {timed('run', footage, '--out', store):.1f} s")
+
+
+def _mark_done(footage: Path, store: Path) -> None:
+    """A store whose spans are done but hold no masks, which a second run does not read."""
+    recipe, root = Recipe(Settings.of(), Classifier.load().to_json()), locate(store)
+    takes, recordings = {}, []
+    for source in discover([footage]).sources:
+        take = Path(source.url).stat().st_ino
+        if take not in takes:
+            takes[take] = index_recording(source, recipe.settings).clips[0]
+        start = from_name(source.url, "UTC", None)
+        clip = replace(takes[take], source=source.url, **start._asdict())
+        recordings.append(Recording(source.url, source.stamp, "ok", "", (clip,)))
+    with writing(root, "run", State.new(recipe, SPAN_SECONDS)) as writer:
+        ledgers = {}
+        for camera in range(CAMERAS):
+            own = recordings[camera::CAMERAS]
+            ledgers[f"cam{camera}"] = Ledger({r.source: r for r in own}, [r.clips[0] for r in own])
+        writer.lay_out(recipe, ledgers, [], (0, 0))
+        for name in ledgers:
+            for span in writer.camera(name).spans:
+                draft = Draft(root, name, span)
+                draft.finish(Record(), {})
+                writer.commit(draft)
 
 
 def cpu_seconds(items: Callable[[], Iterator[object]]) -> float:

@@ -23,7 +23,7 @@ def faults(video: Video, found: Scan, timing: Timing) -> Iterator[str]:
     if shortfall := _shortfall(video, found, timing):
         yield f"it is cut short or damaged: {shortfall}"
     elif not lost and (video.errors or found.packets["damage"].any()):
-        yield f"it is damaged ({video.errors[0] if video.errors else 'a frame is corrupt or missing'})"
+        yield f"it is damaged ({[*video.errors, 'a frame is corrupt or missing'][0]})"
 
 
 def _shortfall(video: Video, found: Scan, timing: Timing) -> str:

@@ -66,7 +66,7 @@ class FrameNumbers:
         except ValueError:
             return False
         last, self._last = self._last, number
-        if kind == _IDR or last is None or number == 1:  # A reset of the references leads to 1.
+        if kind == _IDR or last is None or number <= 1:  # Some encoders start the count anew.
             return False
         return (number - last) % 2**self._width > 1
 
