@@ -59,7 +59,7 @@ def wallflower(name: str, row: int, **options: float) -> tuple[np.ndarray, np.nd
 
 
 def empty_hour() -> float:
-    """The share of foreground in an hour with noise, compression, and light that drifts unevenly."""
+    """The share of foreground in an hour with noise, compression and unevenly drifting light."""
     street = Street(fps=5, seconds=3600, movers=[], noise=4)
 
     def drifting():

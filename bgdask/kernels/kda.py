@@ -108,7 +108,7 @@ def _climb(samples: Array, x: Lanes, width: Lanes) -> tuple[Lanes, Lanes]:
     climbing, bend = x < _PRESENT, spread(0.0)
     for _ in range(24):
         shift, density, here = _mean_shift(samples, x, width)
-        step = clip(shift / max(here / density + shift * shift, 0.25), -1.0, 1.0)
+        step = clip(shift / max(here / density + shift * shift, 0.1), -1.0, 1.0)
         in_valley = here < 0.0
         step = where(in_valley, max(step, 0.5), step)
         x += climbing * step * width
@@ -129,7 +129,8 @@ def _basin_end(samples: Array, mode: Lanes, width: Lanes) -> tuple[Lanes, Lanes]
     end = min(mode + 2.0 * width, _PRESENT)
     following = _lowest_above(samples, end)
     while any_lane(following < _PRESENT):
-        returns = (following < _PRESENT) * (_mean_shift(samples, following, width)[0] < 0.0)
+        shift, _, bend = _mean_shift(samples, following, width)
+        returns = (following < _PRESENT) * (shift < where(bend < 0.0, 0.0, -0.02))
         if not any_lane(returns):
             break
         end = where(returns, following + 0.5 * width, end)

@@ -55,7 +55,8 @@ POSE = np.dtype(
 
 Pixel (y, x) of the model lies at (y + dy, x + dx) in the frame. `gain` and the three offsets bring
 the frame into the model's light, in which the camera burns out at `white`. `slack` widens every
-mode for a frame that fits badly as a whole, and is 0 for a lost frame. At a `cut` a new model starts.
+mode for a frame that fits badly as a whole, and is 0 for a lost frame. At a `cut` a new model
+starts.
 """
 
 Shape = tuple[int, int]

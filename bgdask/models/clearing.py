@@ -15,7 +15,8 @@ from bgdask.models.guide import edges, thumbnail
 from bgdask.models.samples import Samples
 
 _FEWEST = 3
-"""Samples that every place keeps."""
+"""Samples that every place keeps, and that vote at each end."""
+_LEAST_PATCH = 12
 _SQUARE = np.ones((3, 3), np.bool_)
 
 
@@ -26,9 +27,8 @@ def find_objects(samples: Samples, shape: Shape) -> tuple[Array, Array]:
     )
     tolerance = 8 + 2.5 * _blur(_noise(thumbs))
     plate, _ = _vote(thumbs, tolerance)
-    few = max(len(thumbs) // 7, 3)
-    plate = _without_outlines(plate, thumbs[-few:], tolerance, 0.8)
-    plate = _without_outlines(plate, thumbs[:few], tolerance, 1.05)
+    plate = _without_outlines(plate, thumbs[-_FEWEST:], tolerance, 0.8)
+    plate = _without_outlines(plate, thumbs[:_FEWEST], tolerance, 1.0)
 
     # Leaves and waves move edges about, but change the mean colour of a patch very little.
     blurred = _blur(thumbs - plate)
@@ -96,6 +96,7 @@ def _without_outlines(plate: Array, rivals: Array, tolerance: Array, favour: flo
         return np.bincount(outline, relative.ravel(), count + 1)
 
     better = strength(rival) < favour * strength(plate)
-    better &= np.bincount(labels.ravel(), (differs * (agreeing - 1.8)).ravel()) > 0
+    better &= np.bincount(labels.ravel(), (differs * (agreeing - 0.8 * len(rivals))).ravel()) > 0
+    better &= np.bincount(labels.ravel(), differs.ravel()) >= _LEAST_PATCH
     better[0] = False
     return np.where(better[labels], rival, plate)
