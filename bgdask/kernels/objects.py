@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from bgdask.kernels.jit import inline, kernel
 
 # The columns of a table of blobs. OUTLINE has a bit for each cell of an 8x8 grid over the box.
-X0, Y0, X1, Y1, AREA, OUTLINE, SUM_X, SUM_Y, ROW, OBJECT, TRAVEL_X, TRAVEL_Y, STIRS = range(13)
-COLUMNS = 13
+X0, Y0, X1, Y1, AREA, OUTLINE, SUM_X, SUM_Y, ROW, OBJECT, TRAVEL_X, TRAVEL_Y, STIRS, SMOOTH = range(14)
+COLUMNS = 14
 MOST_BLOBS = 256
 
 # The columns of a table of tracks. Each starts with its last box; ANCHOR starts another box.
@@ -24,6 +24,7 @@ COAST = 1.0
 _REACH = 4.0  # In its own sizes a second: how far from its expected place an object may be found.
 _LEAP = 1.5  # And how many sizes further, while its speed is unknown.
 _SPEED_SECONDS = 0.25
+_SMOOTH_MISMATCH = 0.2
 _SLACK = 0.15  # In its own sizes: how far a resting object may wander, grow or shrink.
 
 Table = NDArray[np.int64]
@@ -279,6 +280,7 @@ def link(tracks: Tracks, blobs: Table, second: float, objects: int) -> tuple[Tra
         blob, track = blobs[number], after[number]
         if track_of[number] >= 0:
             _copy(tracks[track_of[number]], track)
+            blob[SMOOTH] = _mismatch(track, blob, second) < _SMOOTH_MISMATCH
         else:
             for edge in range(4):
                 track[edge] = track[_ANCHOR + edge] = blob[edge]

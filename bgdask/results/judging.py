@@ -14,6 +14,8 @@ LARGE = 0.1
 """A share of the picture's height."""
 LIVELY_SECONDS, LIVELY_SHARE = 5, 0.15
 """What stirs in this many of its seconds, and in this share of them, is alive in between."""
+LEAST_SMOOTH = 0.4
+"""Drops that happen to fall near one another make an object that jumps about."""
 RAIN_SPEED = 0.7
 """In picture heights a second."""
 
@@ -28,6 +30,8 @@ class Traits(NamedTuple):
 
     seconds: Values
     lively: Values
+    smooth: Values
+    """The share of frames in which it was just where expected. One such frame may be luck."""
     area: Values
     width: Values
     height: Values
@@ -52,20 +56,22 @@ class Traits(NamedTuple):
 
         sizes, travels = map(mean, parts["size"].T), map(travel, parts["travel"].T)
         seconds, lively = total(parts["seen"] * periods), total(parts["lively"])
-        return cls(seconds, lively, mean(parts["area"]), *sizes, *travels)
+        smooth = (total(parts["smooth"]) - 1) / (total(parts["seen"]) - 2).clip(min=1)
+        return cls(seconds, lively, smooth, mean(parts["area"]), *sizes, *travels)
 
 
 def judge(traits: Traits, shape: tuple[int, int]) -> NDArray[np.int64]:
     """For each object: NEVER, WHILE_STIRRING or ALWAYS."""
-    seconds, lively, area, width, height, across, down = traits
+    seconds, lively, smooth, area, width, height, across, down = traits
     length, large = np.maximum(width, height), LARGE * shape[0]
     travels = np.hypot(across, down) >= np.minimum(LEAST_TRAVEL * length, shape[1] / 4)
     speck = (seconds < LEAST_SECONDS) & ~(travels & (width >= large) & (height >= large))
     streak = area < LEAST_THICKNESS * length
     rain = (down > np.maximum(across, RAIN_SPEED * shape[0] * seconds)) & (width < large)
+    erratic = (smooth < LEAST_SMOOTH) & (area < large**2)
     person_sized = (height >= large) & (width >= large / 4)
     alive = (lively >= np.maximum(LIVELY_SECONDS, LIVELY_SHARE * seconds)) | (
         across >= 1.25 * width
     )
-    conditions = [speck | streak | rain, travels | (person_sized & alive), person_sized]
+    conditions = [speck | streak | rain | erratic, travels | (person_sized & alive), person_sized]
     return np.select(conditions, [NEVER, ALWAYS, WHILE_STIRRING], NEVER)

@@ -50,10 +50,11 @@ def _quickest_rows(steps: Steps, timeline: Timeline) -> tuple[NDArray[np.int64],
 
 
 def _merit(steps: Steps, shape: tuple[int, int]) -> NDArray[np.float64]:
-    """Large and near the middle is best."""
+    """Large, near the middle and wholly in view is best."""
     x0, y0, x1, y1 = steps["box"].T.astype(float)
     off_centre = np.hypot((x0 + x1) / shape[1] - 1, (y0 + y1) / shape[0] - 1)
-    return np.sqrt((x1 - x0) * (y1 - y0)) * (2 - off_centre)
+    cut_off = (x0 == 0) | (y0 == 0) | (x1 == shape[1]) | (y1 == shape[0])
+    return np.sqrt((x1 - x0) * (y1 - y0)) * (2 - off_centre) / (1 + cut_off)
 
 
 def pictures(answer: Answer, shots: NDArray[np.void], share: float) -> list[str | None]:

@@ -23,10 +23,11 @@ STEP = np.dtype([("object", "i4"), *_WHEN, ("box", "i2", 4), ("outline", "u8"), 
 `rest` is the whole seconds since it appeared or stirred, up to 255.
 """
 _LOOKS = [("area", "i4"), ("size", "i2", 2), ("entry", "i2", 4), ("exit", "i2", 4)]
-OBJECT = np.dtype([*_WHEN, *_LOOKS, ("seen", "i4"), ("travel", "i2", 2), ("lively", "i2")])
+OBJECT = np.dtype([*_WHEN, *_LOOKS, ("seen", "i4"), ("smooth", "i4"), ("travel", "i2", 2), ("lively", "i2")])
 """Its mean area and size (x, y), first and last box, count of frames, and travel (x, y).
 
-`lively` counts the seconds in which it stirred.
+`smooth` counts the frames in which it was just where expected, and `lively` the seconds in
+which it stirred.
 """
 
 
@@ -99,6 +100,7 @@ class Summariser:
         low, high = seen[:, [k.X0, k.Y0]], seen[:, [k.X1, k.Y1]]
         table["entry"], table["exit"] = seen[starts, : k.AREA], seen[stops - 1, : k.AREA]
         table["seen"] = frames = stops - starts
+        table["smooth"] = np.add.reduceat(seen[:, k.SMOOTH], starts)
         table["area"] = np.rint(np.add.reduceat(seen[:, k.AREA], starts) / frames)
         table["size"] = np.rint(np.add.reduceat(high - low, starts) / frames[:, None])
         # Small errors add up in the counted travel, but not in the range of the box's edges.

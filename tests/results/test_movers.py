@@ -30,6 +30,15 @@ def rain(rng, frames):
     return masks
 
 
+def downpour(rng, frames):
+    """Thick streaks, each seen once."""
+    masks = empty(frames, SHAPE)
+    for mask in masks:
+        for y, x in rng.integers([120, 0], SHAPE, (12, 2)):
+            mask[y : y + 18, x : x + 4] = 1
+    return masks
+
+
 def clock_face(second, size=16):
     face = Image.new("L", SHAPE[::-1])
     text = f"{NOON + timedelta(seconds=int(second) - 8):%Y-%m-%d %H:%M:%S}"
@@ -44,7 +53,7 @@ def clock(rng, frames, size=16):
     return np.repeat(changed, 25, axis=0).astype(np.uint8)
 
 
-@pytest.mark.parametrize("nuisance", [specks, rain, clock])
+@pytest.mark.parametrize("nuisance", [specks, rain, downpour, clock])
 def test_a_nuisance_is_no_event_but_a_distant_walker_in_it_is(tmp_path, nuisance):
     masks = nuisance(np.random.default_rng(0), 750)
     masks |= Street(seconds=30, movers=[DISTANT]).masks()

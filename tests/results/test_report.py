@@ -2,21 +2,13 @@ import shlex
 import shutil
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import bgdask
 from benchmarks.week import repeat
 from bgdask.demo.street import Mover, Street
 from tests.results.scenes import cross, empty, film, found, named, process
 from tests.stores import call
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("there is no chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
 
 
 @pytest.fixture
