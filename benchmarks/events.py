@@ -53,6 +53,12 @@ def search_weeks(folder: Path) -> None:
         )
 
 
+def report_a_week(folder: Path) -> None:
+    page = folder / "report.html"
+    made = timed(*BGDASK, "report", folder / "week0" / "store", "--out", page)
+    print(f"the first week's report: {page.stat().st_size / 1e6:.0f} MB in {made.seconds:.1f} s")
+
+
 def summarising(store: Path) -> tuple[float, int]:
     """The CPU seconds that summarising a store's masks takes, and their pixels."""
     (camera,) = Store.open(store).cameras.values()
@@ -93,6 +99,7 @@ def ask_twice(video: Path, store: Path, dvr_scan: str | None) -> None:
 
 def main(folder: str, video: str | None = None, dvr_scan: str | None = None) -> None:
     search_weeks(Path(folder))
+    report_a_week(Path(folder))
     if video:
         ask_twice(Path(video), Path(folder) / "store", dvr_scan)
 

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from bgdask.kernels.jit import inline, kernel
 
 # The columns of a table of blobs. OUTLINE has a bit for each cell of an 8x8 grid over the box.
-X0, Y0, X1, Y1, AREA, OUTLINE, SUM_X, SUM_Y, ROW, OBJECT, TRAVEL_X, TRAVEL_Y, STIRS, SMOOTH = range(14)
+X0, Y0, X1, Y1, AREA, OUTLINE, SUM_X, SUM_Y = range(8)
+ROW, OBJECT, TRAVEL_X, TRAVEL_Y, STIRS, SMOOTH = range(8, 14)
 COLUMNS = 14
 MOST_BLOBS = 256
 

@@ -22,13 +22,19 @@ STEP = np.dtype([("object", "i4"), *_WHEN, ("box", "i2", 4), ("outline", "u8"), 
 
 `rest` is the whole seconds since it appeared or stirred, up to 255.
 """
-_LOOKS = [("area", "i4"), ("size", "i2", 2), ("entry", "i2", 4), ("exit", "i2", 4)]
-OBJECT = np.dtype([*_WHEN, *_LOOKS, ("seen", "i4"), ("smooth", "i4"), ("travel", "i2", 2), ("lively", "i2")])
-"""Its mean area and size (x, y), first and last box, count of frames, and travel (x, y).
-
-`smooth` counts the frames in which it was just where expected, and `lively` the seconds in
-which it stirred.
-"""
+OBJECT = np.dtype(
+    [
+        *_WHEN,
+        ("area", "i4"),  # The mean.
+        ("size", "i2", 2),  # The mean width and height.
+        ("entry", "i2", 4),  # The first box.
+        ("exit", "i2", 4),
+        ("travel", "i2", 2),  # Across and down.
+        ("seen", "i4"),  # In how many frames.
+        ("smooth", "i4"),  # In how many of those it was just where expected.
+        ("lively", "i2"),  # In how many seconds it stirred.
+    ]
+)
 
 
 class BlobFinder:
