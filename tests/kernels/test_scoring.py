@@ -119,6 +119,7 @@ def test_scores_are_clipped_smoothed_and_averaged_over_cells(random, shape, cell
 @pytest.mark.parametrize("cell", [8, 16])
 def test_every_channel_of_a_large_cell_is_the_mean_of_its_small_ones(cell):
     case = Case(np.random.default_rng(0), (40, 50))
+    case.frames[0].y[:, :21] -= 30
     small, large = (np.moveaxis(case.score(size)[0].cells[0], 2, 0) for size in (4, cell))
     assert small.any(axis=(1, 2)).all()
     np.testing.assert_allclose(large, naive.cell_means(small, cell // 4), atol=1)
