@@ -95,14 +95,12 @@ def rebuild(folder: Path, clip: Path | None) -> None:
     if not store.exists():
         timed("run", footage, "--out", store, "--keep-frames")
     height, width = next(Store.open(store).each_camera()).shape
-    seconds = {}
+    whole = timed("rebuild", store, "--sensitivity", 0.6)
+    print(f"everything: {whole:.1f} s")
     for name, (x, y) in {"in a corner": (0, 0), "on the road": (3 / 8, 5 / 8)}.items():
         corners = x * width, y * height, (x + 1 / 4) * width, (y + 1 / 4) * height
         region = ",".join(str(round(corner)) for corner in corners)
-        seconds[name] = timed("rebuild", store, "--region", region, "--sensitivity", 0.6)
-    whole = timed("rebuild", store, "--sensitivity", 0.5)
-    print(f"everything: {whole:.1f} s")
-    for name, part in seconds.items():
+        part = timed("rebuild", store, "--region", region, "--sensitivity", 0.5)
         print(f"a sixteenth, {name}: {part:.1f} s, {part / whole:.2f} of that (goal: at most 0.2)")
 
 

@@ -16,11 +16,11 @@ from bgdask.words import count, duration, listed, size
 
 # From the benchmarks. Time is for each pixel of each frame, on quiet footage and on busy footage.
 NANOSECONDS = 3.5, 8
-KEEPING_NANOSECONDS = 6
-START_SECONDS = 3
-MASK_BYTES, FRAME_BYTES = 0.004, 0.7
+KEEPING_NANOSECONDS = 8
+START_SECONDS = 2
+MASK_BYTES, FRAME_BYTES = 0.004, 0.5
 # These are for each pixel of one frame.
-MODEL_BYTES, MEMORY_BYTES = 170, 650
+MODEL_BYTES, MEMORY_BYTES = 50, 650
 PROCESS_BYTES = 350e6
 
 

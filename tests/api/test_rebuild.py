@@ -175,3 +175,15 @@ def test_an_interrupted_rebuild_loses_nothing_and_goes_on(store, keen, expected,
 def test_a_wrong_choice_is_refused(made, choice, message):
     with pytest.raises(UsageError, match=message):
         bgdask.rebuild(made, **choice)
+
+
+def test_damaged_kept_frames_are_read_from_the_recording_and_then_repaired(tmp_path):
+    store, path = tmp_path / "store", stores.record(tmp_path, 0, 20, size=(130, 70))
+    bgdask.run(path, store, keep_frames=True)
+    before = stores.camera(store)
+    stores.flip_bit(store / "gate/luma/c/0/0/0")
+    assert not bgdask.rebuild(store).frozen
+    assert np.array_equal(stores.masks(store), before["mask"])
+    assert bgdask.verify(store).damage == ["gate, rows 0 to 39: luma"]
+    bgdask.run(path, store)
+    xr.testing.assert_identical(stores.camera(store), before)

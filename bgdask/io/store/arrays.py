@@ -198,7 +198,9 @@ class Pictures(Array):
     def decode_tiles(self, chunks: list[bytes]) -> NDArray[Any]:
         """Some tiles, stacked. One call does them all, as each call has a cost of its own."""
         tiles = np.empty((len(chunks), *self.tile), self.dtype)
-        zstd.decompress(b"".join(map(_checked, chunks)), tiles)
+        if set(map(google_crc32c.value, chunks)) != {_RESIDUE}:
+            raise Corrupt.at("a file in the store")
+        zstd.decompress(b"".join([chunk[:-4] for chunk in chunks]), tiles)
         return tiles
 
     def pack(self, block: Block) -> bytes:

@@ -118,15 +118,18 @@ class _Tiles:
         return self.array.index(head)[:, self.numbers]
 
     def _read(self, file: int, places: NDArray[np.int64]) -> list[Picture | None]:
-        rows = self._index(file)[places].tolist()
-        ranges = [(row[0][0], row[-1][1]) for row in rows if row[0][1]]
-        contents = iter(self.volume.file(file).read_ranges(ranges) if ranges else ())
-        return [self._decode(next(contents), row) if row[0][1] else None for row in rows]
+        """Tiles that are side by side in a picture are so in the file, and are one read."""
+        bounds = self._index(file)[places].reshape(len(places), *self._grid[:2], 2)
+        kept = bounds[:, 0, 0, 1] > 0
+        strips = bounds[kept].reshape(-1, *bounds.shape[2:])
+        ranges = [(strip[0][0], strip[-1][1]) for strip in strips.tolist()]
+        contents = self.volume.file(file).read_ranges(ranges) if ranges else []
+        within = (strips - strips[:, :1, :1]).tolist()
+        chunks = (c[a:b] for c, strip in zip(contents, within, strict=True) for a, b in strip)
+        return [self._decode(list(islice(chunks, len(self.numbers)))) if k else None for k in kept]
 
-    def _decode(self, content: bytes, bounds: list[list[int]]) -> Picture:
-        base = bounds[0][0]
-        tiles = self.array.decode_tiles([content[a - base : b - base] for a, b in bounds])
-        tiles = tiles.reshape(self._grid).transpose(2, 0, 3, 1, 4)
+    def _decode(self, chunks: list[bytes]) -> Picture:
+        tiles = self.array.decode_tiles(chunks).reshape(self._grid).transpose(2, 0, 3, 1, 4)
         picture = np.empty(self.array.padded_shape, np.uint8)
         picture[..., *self._covered.slices].reshape(tiles.shape, copy=False)[:] = tiles
         return picture[tuple(map(slice, self.array.row_shape))]
