@@ -1,5 +1,7 @@
 """The `bgdask` command. Its commands import the heavy libraries only when they are called."""
 
+import atexit
+import gc
 import sys
 
 import click
@@ -24,6 +26,10 @@ cli.add_command(survey.survey)
 
 
 def main() -> None:
+    # Imports make some 300,000 objects that never die. Do not search them for cycles, as they
+    # are made or at the exit: that would be a quarter of a short job's time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         sys.exit(cli(prog_name="bgdask", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:

@@ -1,0 +1,120 @@
+"""A month of a hundred cameras, driven through the real plan and scheduler with stand-in tasks."""
+
+import os
+import shutil
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+import psutil
+
+from benchmarks.footage import BENCH, made
+from bgdask.api import spans
+from bgdask.demo.street import encode
+from bgdask.io.discover import discover
+from bgdask.io.index import index_recording
+from bgdask.io.location import locate
+from bgdask.io.recording import NS
+from bgdask.io.store.ledger import Ledger
+from bgdask.io.store.state import Recipe, State
+from bgdask.io.store.writer import Writer, writing
+from bgdask.models.classifier import Classifier
+from bgdask.runtime.pool import connect
+from bgdask.settings import Compute, Settings
+from bgdask.stages import span
+from bgdask.stages.plan import Plan, SpanTask, unfinished, widest_margins
+from bgdask.stages.span import Job, Processed
+from bgdask.stages.subtract import POSE, SPAN_SECONDS, WINDOW, SpanResult
+
+CAMERAS, HOURS, FPS, SHAPE = 100, 30 * 24, 25, (16, 16)
+SECONDS = float(os.environ.get("BGDASK_FEED_SECONDS", 60))
+START = round(datetime(2024, 1, 1, tzinfo=UTC).timestamp())
+
+
+def nothing(task: SpanTask, job: Job) -> Processed:
+    return Processed(None, Counter())
+
+
+def blank(task: SpanTask, job: Job) -> Processed:
+    """All the files of a real span, for the driver to commit, with nothing decoded or modelled."""
+
+    def subtract(footage, rows, method, classifier, sink, **_) -> SpanResult:
+        for first in rows[::WINDOW]:
+            sink(first, np.zeros((min(WINDOW, rows.stop - first), *SHAPE), np.uint8))
+        return SpanResult(np.zeros(len(rows), POSE), np.zeros((*SHAPE, 3), np.uint8), dict)
+
+    span.subtract_span = subtract
+    return span.process_span(task._replace(checked=frozenset(task.timeline.sources(task.own))), job)
+
+
+def ledgers() -> dict[str, Ledger]:
+    """Files of an hour, which exist only as their entries."""
+    grey = np.zeros((*SHAPE, 3), np.uint8)
+    hour = made("hour.mp4", lambda path: encode(path, [grey] * (3600 * FPS), FPS))
+    indexed = index_recording(discover([hour]).sources[0], Settings.of())
+    cameras = {}
+    for name in (f"camera{number:03}" for number in range(CAMERAS)):
+        clips = [
+            replace(indexed.clips[0], source=f"/archive/{name}/{at}.mp4", clock=at * NS)
+            for at in range(START, START + 3600 * HOURS, 3600)
+        ]
+        recordings = {c.source: replace(indexed, source=c.source, clips=(c,)) for c in clips}
+        cameras[name] = Ledger(recordings, clips)
+    return cameras
+
+
+def lay_out(root: Path) -> None:
+    recipe = Recipe(Settings.of(), Classifier.load().to_json())
+    with writing(locate(root), "run", State.new(recipe, SPAN_SECONDS)) as store:
+        store.lay_out(recipe, ledgers(), [], widest_margins(store.state))
+
+
+class TimedPlan(Plan):
+    """Ends after some seconds, and notes the time, CPU time and memory as each task is drawn."""
+
+    def __init__(self, store: Writer, seconds: float) -> None:
+        super().__init__(store, unfinished)
+        self.seconds, self.drawn, self.samples = seconds, 0, []
+
+    def __iter__(self) -> Iterator[SpanTask]:
+        driver, end = psutil.Process(), time.monotonic() + self.seconds
+        for task in super().__iter__():
+            if self.drawn % 10 == 0:
+                now = time.monotonic()
+                self.samples.append(
+                    (self.drawn, now, time.process_time(), driver.memory_info().rss)
+                )
+                if now > end:
+                    return
+            self.drawn += 1
+            yield task
+
+
+def drive(store: Writer, stand_in: Callable, seconds: float) -> None:
+    plan, job = TimedPlan(store, seconds), Job(store.state.recipes, store.state.current)
+    with connect(Compute(workers=8)) as pool, patch.object(spans, "_on_worker", stand_in):
+        spans.process(pool, store, plan, job)
+    samples = np.array(plan.samples)
+    tasks, wall, cpu, _ = samples[-1] - samples[len(samples) // 5]
+    print(f"{stand_in.__name__}: {plan.drawn:,} spans, {tasks / wall:.0f} a second;", end=" ")
+    print(f"driver and scheduler: {1000 * cpu / tasks:.1f} ms of CPU each")
+    peaks = (f"{part[:, 3].max() / 1e6:.0f}" for part in np.array_split(samples, 5))
+    print(f"  peak memory in each fifth: {', '.join(peaks)} MB")
+
+
+def measure(folder: Path) -> None:
+    if not (laid_out := BENCH / "month").exists():
+        with connect(Compute(workers=1)) as pool:  # Not in this process, whose memory is measured.
+            list(pool.map(lay_out, [folder / "new"]))
+        shutil.move(folder / "new", laid_out)
+    root = locate(shutil.copytree(laid_out, folder / "store"))
+    print(f"{CAMERAS * HOURS * 3600 // SPAN_SECONDS:,} spans of {SPAN_SECONDS} s")
+    recipe = Recipe(Settings.of(), Classifier.load().to_json())
+    with writing(root, "run", State.new(recipe, SPAN_SECONDS)) as store:
+        drive(store, nothing, SECONDS)
+        drive(store, blank, SECONDS / 3)
