@@ -28,7 +28,8 @@ class Options(BaseModel):
                 raise UsageError(f"unknown option {name!r}{hint}") from None
             if fault["type"] == "missing":
                 raise UsageError(f"{name} is missing") from None
-            raise UsageError(f"{name} = {fault['input']!r}: {fault['msg']}") from None
+            cause = fault["msg"].removeprefix("Value error, ")
+            raise UsageError(f"{name} = {fault['input']!r}: {cause}") from None
 
 
 class Method(Options):

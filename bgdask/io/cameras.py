@@ -76,7 +76,7 @@ def _names(camera: Camera, taken: dict[str, tuple[str, Shape]]) -> Iterator[str]
     path = clip.source if clip.images and "*" not in clip.source else names.stem(clip.source)
     *folders, last = (part.replace("*", " ") for part in without_dates(path).split("/"))
     label = names.label(last)
-    plain = label[0] if label else re.sub(r"(?<![^\W_])[0-9]+|[0-9]{2,}", " ", last)
+    plain = label[0] if label else re.sub(r"[hx]26[45]|(?<![^\W_])[0-9]+|[0-9]{2,}", " ", last)
     words = [word for part in (*folders, plain) if (word := _telling(part))] or ["camera"]
     yield words[-1]
     height, width = clip.shape
