@@ -15,6 +15,7 @@ from bgdask.models.guide import Fit, Guide, amplified
 from bgdask.models.samples import Samples, draw_samples
 
 _SETTLING_SECONDS = 0.5
+_FREE_CUTS, _ROWS_A_CUT = 6, 750
 _GAIN_LIMIT = 2
 """Beyond this ratio, clipping and noise differ too much from the model's for a gain to do."""
 
@@ -41,11 +42,11 @@ class Scenes:
         self.poses = np.zeros(len(self.rows), POSE)
         period = frame_period(self.footage, self.rows)
         self._settling = int(np.clip(round(_SETTLING_SECONDS / period), 1, WINDOW // 2))
-        self._started = False
+        self._cuts = self._next_try = self._failed_tries = 0
 
     def follow(self) -> Iterator[slice]:
         """Find the poses and the cuts."""
-        guide, at, earliest = None, 0, 0
+        guide, at = None, 0
         while at < len(self.rows):
             part = self._rest_of_chunk(at)
             frames, present = self.window[part], self.window.present[part]
@@ -57,13 +58,13 @@ class Scenes:
                 fit.poses["cut"] = self.poses["cut"][part]
                 self.poses[part][present] = amplified(fit.poses[present], self.background.boost)
                 strange = at + np.flatnonzero(present & self._is_strange(fit))
-                cuts = (i for i in strange.tolist() if i >= earliest and self._settles(guide, i))
+                cuts = (i for i in strange.tolist() if self._is_cut(guide, i))
             cut = int(next(cuts, part.stop))
             if cut > at:
                 yield slice(at, cut)
             if cut < part.stop:
                 self._start_scene(cut)
-                guide, earliest = self.background.guide(), cut + 2 * self._settling
+                guide = self.background.guide()
             at = cut
 
     def replay(self, poses: Array) -> Iterator[slice]:
@@ -87,6 +88,15 @@ class Scenes:
         gain = fit.poses["gain"]
         return fit.relit | (np.maximum(gain, 1 / gain) > _GAIN_LIMIT)
 
+    def _is_cut(self, guide: Guide, at: int) -> bool:
+        """Fitting is dear, and so is looking ahead, so a scene that never settles gets less."""
+        if at < self._next_try or self._cuts > _FREE_CUTS + at / _ROWS_A_CUT:
+            return False
+        settles = self._settles(guide, at)
+        self._failed_tries = 0 if settles else self._failed_tries + 1
+        self._next_try = at + (2 * self._settling if settles else self._failed_tries // 8)
+        return settles
+
     def _settles(self, guide: Guide, at: int) -> bool:
         """Whether the frames after `at` agree with one another, and not with the model."""
         first, second = at + self._settling, at + 2 * self._settling
@@ -98,13 +108,15 @@ class Scenes:
         if not self._is_strange(guide.fit(np.concatenate([soon, later]))).all():
             return False
         fit = Guide(soon[0], self.footage.shape).fit(later)
-        return not fit.relit[0] and abs(np.log(fit.poses["gain"][0])) < 0.1
+        pose, far = fit.poses[0], 0.03 * max(self.footage.shape)
+        pans = max(abs(pose["dy"]), abs(pose["dx"])) > far
+        return not (fit.relit[0] or pans) and abs(np.log(pose["gain"])) < 0.1
 
     def _start_scene(self, at: int) -> None:
         """Fit a new model to the footage that looks as it does once a change has settled."""
-        row = self.rows[at] + self._settling * self._started
+        row = self.rows[at] + (self._settling if self._cuts else 0)
         (anchor,) = self.footage.read(np.array([row]))
-        self.poses["cut"][at] = self._started = True
+        self.poses["cut"][at], self._cuts = True, self._cuts + 1
         if anchor is not None:
             samples = draw_samples(self.footage, row, packed(anchor))
             self.refit(samples, self.footage.seconds[self.rows[at]])

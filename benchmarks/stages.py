@@ -1,0 +1,88 @@
+"""CPU nanoseconds a pixel in each stage of `run`: `python -m benchmarks.stages VIDEO...`."""
+
+import sys
+import tempfile
+import threading
+import time
+from collections import Counter
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+from distributed import Client
+
+import bgdask
+from bgdask.io import frames
+from bgdask.io.store.draft import Draft
+from bgdask.io.stretch import open_footage
+from bgdask.models.background import Background
+from bgdask.models.classifier import Workspace
+from bgdask.models.guide import Guide
+from bgdask.stages import scenes
+from bgdask.stages.masks import MaskSink
+from bgdask.stages.subtract import warm_up
+from bgdask.stages.summarise import Summariser
+
+STAGES = {
+    "decode": [(frames.RollingWindow, "decode_to")],
+    "window": [(frames, "pack")],
+    "samples": [(scenes, "draw_samples"), (Background, "start")],
+    "KDA": [(Background, "fit")],
+    "pose": [(Guide, "fit")],
+    "gate": [(Background, "flag")],
+    "SKDA": [(Background, "learn")],
+    "SVM": [(Background, "score")],
+    "context": [(Workspace, "decide")],
+    "summarise": [(Summariser, "add"), (Summariser, "tables")],
+    "store": [(MaskSink, "add"), (Draft, "patch"), (Background, "parameters")],
+}
+
+
+class Stopwatch(threading.local):
+    """Each stage's own time, without that of the stages that it calls."""
+
+    inner = 0.0
+
+    def timed(self, function: Any, stage: str, laps: list[tuple[str, float]]) -> Any:
+        def call(*arguments: Any, **named: Any) -> Any:
+            outer, self.inner, started = self.inner, 0.0, time.thread_time()
+            result = function(*arguments, **named)
+            spent = time.thread_time() - started
+            laps.append((stage, spent - self.inner))
+            self.inner = outer + spent
+            return result
+
+        return call
+
+
+def pixels_in(videos: list[Path]) -> int:
+    return sum(len(f) * f.shape[0] * f.shape[1] for f in map(open_footage, videos))
+
+
+def profile(videos: list[Path]) -> dict[str, float]:
+    laps: list[tuple[str, float]] = []
+    watch = Stopwatch()
+    warm_up()
+    with ExitStack() as stack:
+        for stage, places in STAGES.items():
+            for owner, name in places:
+                stack.enter_context(patch.object(owner, name, watch.timed(getattr(owner, name), stage, laps)))
+        stack.enter_context(Client(processes=False, threads_per_worker=2, dashboard_address="127.0.0.1:0", host="127.0.0.1"))
+        folder, started = stack.enter_context(tempfile.TemporaryDirectory()), time.process_time()
+        bgdask.run(videos, Path(folder, "store"))
+        total = time.process_time() - started
+    seconds = Counter(dict.fromkeys(STAGES, 0.0))
+    for stage, spent in laps:
+        seconds[stage] += spent
+    seconds["the rest"] = total - seconds.total()
+    pixels = pixels_in(videos)
+    return {stage: 1e9 * spent / pixels for stage, spent in seconds.items()}
+
+
+def show(videos: list[Path]) -> None:
+    print(", ".join(f"{stage} {ns:.2f}" for stage, ns in profile(videos).items()), flush=True)
+
+
+if __name__ == "__main__":
+    show([Path(name) for name in sys.argv[1:]])
