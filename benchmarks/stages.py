@@ -67,8 +67,18 @@ def profile(videos: list[Path]) -> dict[str, float]:
     with ExitStack() as stack:
         for stage, places in STAGES.items():
             for owner, name in places:
-                stack.enter_context(patch.object(owner, name, watch.timed(getattr(owner, name), stage, laps)))
-        stack.enter_context(Client(processes=False, threads_per_worker=2, dashboard_address="127.0.0.1:0", host="127.0.0.1"))
+                stack.enter_context(
+                    patch.object(owner, name, watch.timed(getattr(owner, name), stage, laps))
+                )
+        stack.enter_context(
+            Client(
+                processes=False,
+                threads_per_worker=2,
+                protocol="tcp",
+                dashboard_address="127.0.0.1:0",
+                host="127.0.0.1",
+            )
+        )
         folder, started = stack.enter_context(tempfile.TemporaryDirectory()), time.process_time()
         bgdask.run(videos, Path(folder, "store"))
         total = time.process_time() - started

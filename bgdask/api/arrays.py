@@ -15,7 +15,7 @@ from bgdask.runtime.arrays import is_lazy, lazy_masks
 from bgdask.runtime.pool import node_threads
 from bgdask.runtime.tiles import on_threads
 from bgdask.settings import Compute, Method
-from bgdask.stages.subtract import SPAN_SECONDS, Sink, margins, subtract_span
+from bgdask.stages.subtract import SPAN_SECONDS, Parallel, Sink, margins, serial, subtract_span
 
 
 def subtract(
@@ -65,14 +65,15 @@ def _masks(
     spans = [range(*ends) for ends in zip(starts, [*starts[1:], len(frames)], strict=True)]
     subtract_rows = partial(_subtract_rows, seconds, method, compute, classifier)
     if is_lazy(frames):
-        return lazy_masks(frames, spans, subtract_rows)
+        # Dask runs the spans side by side, each on the thread of its own task.
+        return lazy_masks(frames, spans, partial(subtract_rows, serial))
     masks = np.empty(frames.shape[:3], np.uint8)
 
     def keep(first: int, window: NDArray[np.uint8]) -> None:
         masks[first : first + len(window)] = window
 
     for rows in spans:
-        subtract_rows(frames, rows, keep)
+        subtract_rows(on_threads(compute.workers or node_threads()), frames, rows, keep)
     return masks
 
 
@@ -94,6 +95,7 @@ def _subtract_rows(
     method: Method,
     compute: Compute,
     classifier: Classifier,
+    parallel: Parallel,
     frames: Any,
     rows: range,
     sink: Sink,
@@ -107,6 +109,6 @@ def _subtract_rows(
         method,
         classifier,
         lambda row, masks: sink(first + row, masks),
-        parallel=on_threads(compute.workers or node_threads()),
+        parallel=parallel,
         tile=compute.tile,
     )

@@ -1,6 +1,6 @@
 """Where a frame lies against the plate, and how a few probes of it compare there.
 
-A probe is a patch of PROBE_ROWS rows by 16 pixels. `places` holds the (y, x) of each in the plate,
+A probe is PROBE_ROWS runs of 16 pixels. `places` holds the (y, x) of each run in the plate,
 `probes` the plate's luma there less 16, and `contrasts` its standard deviation.
 """
 
@@ -9,7 +9,7 @@ from bgdask.kernels.lanes import LANES, Array, load, scratch, spread, total
 from bgdask.kernels.layout import Shape, place, yuv
 from bgdask.kernels.thumbnails import shrink_luma
 
-PROBE_ROWS, ROW_GAP = 3, 2
+PROBE_ROWS = 3
 SEARCH = 9
 """The farthest shift, in thumbnail pixels."""
 _ALIGNED = 0.2
@@ -28,7 +28,7 @@ def _mismatch(frame: Array, shape: Shape, guide: Probes, gain: float, dy: int, d
     for i in range(len(places)):
         scale = spread(1 / contrasts[i])
         for row in range(PROBE_ROWS):
-            y, x = place(shape, places[i, 0] + row * ROW_GAP + dy, places[i, 1] + dx)
+            y, x = place(shape, places[i, row, 0] + dy, places[i, row, 1] + dx)
             error += min(abs((load(frame, y, x) - 16.0) * gain - load(probes, i, row)) * scale, 1.0)
     return total(error) / probes.size
 
@@ -85,7 +85,7 @@ def measure_probes(
         for i in range(len(places)):
             luma = u = v = square = product = plate = spread(0.0)
             for row in range(PROBE_ROWS):
-                y, x = places[i, 0] + row * ROW_GAP + poses[t].dy, places[i, 1] + poses[t].dx
+                y, x = places[i, row, 0] + poses[t].dy, places[i, row, 1] + poses[t].dx
                 values, expected = yuv(frames[t], shape, y, x), load(probes, i, row)
                 seen = values[0] - 16.0
                 luma, u, v, plate = luma + seen, u + values[1], v + values[2], plate + expected

@@ -6,7 +6,7 @@ import numpy as np
 
 from bgdask.kernels.lanes import LANES, Array
 from bgdask.kernels.layout import POSE, RIM, Shape
-from bgdask.kernels.shake import PROBE_ROWS, ROW_GAP, SEARCH, find_shifts, measure_probes
+from bgdask.kernels.shake import SEARCH, find_shifts, measure_probes
 from bgdask.kernels.thumbnails import shrink
 
 _PROBE_GRID = (12, 14)
@@ -66,11 +66,10 @@ class Guide:
         self._places = _best_places(
             edges(self._small) / widths[:: self._step, :: self._step] ** 2, self._step, shape
         )
-        rows = np.minimum(self._places[:, :1] + np.arange(PROBE_ROWS) * ROW_GAP, shape[0] - 1)
-        columns = self._places[:, 1:] + np.arange(LANES)
-        self._probes = picture[rows[:, :, None], columns[:, None] + RIM] - np.float32(16)
-        inside = np.minimum(columns, shape[1] - 1)[:, None]
-        self._tolerances = widths[rows[:, :, None], inside].mean(axis=(1, 2), dtype=np.float32)
+        rows, columns = self._places[..., :1], self._places[..., 1:] + np.arange(LANES)
+        self._probes = picture[rows, columns + RIM] - np.float32(16)
+        inside = np.minimum(columns, shape[1] - 1)
+        self._tolerances = widths[rows, inside].mean(axis=(1, 2), dtype=np.float32)
         self._own = self._measure(picture[None], np.zeros(1, POSE))[0]
         self._textured = self._own[3] > (2 * self._tolerances) ** 2
         landmarks = self._places, self._probes, np.sqrt(self._own[3])
@@ -163,7 +162,7 @@ class Guide:
 
 
 def _best_places(merit: Array, step: int, shape: Shape) -> Array:
-    """The corner of the best probe in each part of a grid, clear of the picture's edges."""
+    """The runs of the best probe in each part of a grid, clear of the picture's edges."""
     cuts = []
     for size, parts in zip(merit.shape, _PROBE_GRID, strict=True):
         border = min(SEARCH // 2, size // 8)
@@ -173,9 +172,11 @@ def _best_places(merit: Array, step: int, shape: Shape) -> Array:
         for left, right in zip(cuts[1], cuts[1][1:], strict=False):
             y, x = divmod(int(merit[top:bottom, left:right].argmax()), right - left)
             places.append((top + y, left + x))
-    size = np.array([PROBE_ROWS * ROW_GAP, LANES])
-    corners = np.array(places) * step + (step - size) // 2
-    return np.clip(corners, 0, np.maximum(np.array(shape) - size, 0))
+    # The runs lie further apart in a larger picture, where edges are softer.
+    down, across = max(round(0.7 * step), 2), max(2 * step - 6, 0)
+    runs = np.array([(-down, across), (0, -across), (down, 0)]) - (0, LANES // 2)
+    starts = np.array(places)[:, None] * step + step // 2 + runs
+    return np.clip(starts, 0, (shape[0] - 1, max(shape[1] - LANES, 0)))
 
 
 def _weighted_median(values: Array, weights: Array) -> Array:

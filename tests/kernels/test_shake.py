@@ -22,8 +22,9 @@ def texture(random, deviation=30):
 
 
 SCENE = 120 + texture(np.random.default_rng(0))
-PLACES = np.mgrid[30:150:12, 30:200:14].reshape(2, -1).T.copy()
-PROBES = np.float32([naive.probe(grey(SCENE), y, x)[0] for y, x in PLACES])
+PLACES = np.mgrid[30:150:12, 30:200:14].reshape(2, -1).T[:, None] + [(0, 0), (2, 0), (4, 0)]
+PLACES = np.ascontiguousarray(PLACES)
+PROBES = np.float32([naive.probe(grey(SCENE), runs)[0] for runs in PLACES])
 
 
 def shift_of(luma, gain):
@@ -55,11 +56,11 @@ def test_waves_a_passing_lorry_and_a_covered_lens_are_not_shake(seed):
 @given(randoms, shapes, st.integers(-40, 40), st.integers(-20, 20))
 def test_probes_are_measured_as_the_twin_does(random, shape, dy, pairs):
     frame, poses = scenes.noise(random, shape), scenes.poses(1, dy=dy, dx=2 * pairs)
-    places = random.integers(shape, size=(5, 2)) // [1, 2] * [1, 2]
+    places = random.integers(shape, size=(5, shake.PROBE_ROWS, 2)) // [1, 2] * [1, 2]
     found = np.empty((1, 5, len(places)), np.float32)
     shake.measure_probes(scenes.stack([frame]), shape, places, PROBES[:5], poses, found)
     expected = [
-        naive.measure_probe(frame, y + dy, x + 2 * pairs, probe)
-        for (y, x), probe in zip(places, PROBES, strict=False)
+        naive.measure_probe(frame, np.add(runs, (dy, 2 * pairs)), probe)
+        for runs, probe in zip(places, PROBES, strict=False)
     ]
     np.testing.assert_allclose(found[0].T, expected, atol=0.02)

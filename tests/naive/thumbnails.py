@@ -3,7 +3,6 @@
 import numpy as np
 
 from bgdask.kernels.lanes import LANES
-from bgdask.kernels.shake import PROBE_ROWS, ROW_GAP
 from tests.naive.features import yuv
 from tests.naive.scoring import cell_means
 
@@ -17,13 +16,13 @@ def support(thumbs, tolerance):
     return np.maximum(1 - distances / tolerance, 0).sum(axis=1) - 1
 
 
-def probe(frame, y, x):
+def probe(frame, runs):
     """(channel, row, lane) of Y - 16, U - 128 and V - 128."""
-    patch = yuv(frame, y, x, (PROBE_ROWS * ROW_GAP, LANES))[:, ::ROW_GAP]
+    patch = np.concatenate([yuv(frame, y, x, (1, LANES)) for y, x in runs], axis=1)
     return patch - np.reshape([16, 128, 128], (3, 1, 1))
 
 
-def measure_probe(frame, y, x, expected):
-    seen = probe(frame, y, x)
+def measure_probe(frame, runs, expected):
+    seen = probe(frame, runs)
     spreads = np.cov(seen[0].ravel(), expected.ravel(), bias=True)
     return [*seen.mean(axis=(1, 2)), *spreads[0]]

@@ -175,7 +175,7 @@ def _stage(recipe: Recipe, random: Random) -> tuple[list[Frame], list[Array], in
         return [frame for frame, _ in pairs], labels, cell
     donated = _read(recipe.donor, 0, _DONOR_FRAMES, random)
     props = [prop for pair in donated for prop in cut_out(_shot(*pair))]
-    new_cell, samples = 8 if random.random() < 0.15 else 4, len(pairs) - len(labels)
+    new_cell, samples = 8 if random.random() < 0.2 else 4, len(pairs) - len(labels)
     frames, varied = vary(
         [_shot(*pair) for pair in pairs], samples, props, new_cell / cell, new_cell, random
     )

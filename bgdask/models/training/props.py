@@ -64,7 +64,7 @@ class Stage:
 
     def __init__(self, props: list[Image.Image], size: float, random: Random):
         self._props, self._random = props, random
-        self._size = size * log_uniform(random, 11, 120)
+        self._size = size * log_uniform(random, 11, 140)
         self._shadow = random.uniform(0.3, 0.85) if random.random() < 0.8 else 1
         self._skylight = (
             max(random.uniform(-0.1, 0.3), 0) * (1 - self._shadow) * np.array([-0.6, 0, 1])
@@ -112,10 +112,12 @@ class Stage:
             )
             plain = behind.resize((1, 1), Image.Resampling.BOX).resize(body.size)
             return Image.blend(body, plain, random.uniform(0.3, 0.7))
-        if manner < 0.5:
-            colour = np.clip(random.uniform(10, 245) + random.normal(0, 20, 3), 0, 255).astype(int)
+        if manner < 0.55:
+            colour = np.clip(
+                random.uniform(10, 275) + random.normal(0, random.uniform(0, 30), 3), 0, 255
+            ).astype(int)
             plain = Image.new("RGB", body.size, tuple(colour.tolist()))
-            return Image.blend(body, plain, random.uniform(0.5, 0.9))
+            return Image.blend(body, plain, random.uniform(0.55, 1))
         return body
 
     def _cast_shadow(self, picture: Image.Image, shape: Image.Image, x: int, y: int) -> None:

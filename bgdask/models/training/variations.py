@@ -38,7 +38,7 @@ def vary(
         for number, shot in enumerate(shots):
             for _ in range(random.poisson(0.7 if number < samples else 2.5)):
                 stage.paste(shot)
-    if random.random() < 0.3:
+    if random.random() < 0.2:
         _switch_lights(shots[samples + 1 :: 4], random)
     if random.random() < 0.06:
         _add_rain(shots, cell / 4, random)
@@ -111,7 +111,7 @@ def _add_patches_of_light(shots: list[Shot], random: Random) -> None:
     for shot in shots[::2]:
         size = shot.picture.size
         pattern = _clouds(size, size[1] * random.uniform(0.25, 0.8), random) - random.uniform(0, 1)
-        light = log_uniform(random, 0.5, 1.6) * random.normal(1, 0.025, 3)
+        light = log_uniform(random, 0.5, 1.4) * random.normal(1, 0.025, 3)
         darken(shot.picture, (0, 0), _grey(255 * pattern * log_uniform(random, 0.6, 8)), light)
 
 
@@ -119,7 +119,7 @@ def _switch_lights(shots: list[Shot], random: Random) -> None:
     """Frames caught in a change of light: uneven, tinted, and perhaps black or burnt out."""
     for shot in shots:
         size = shot.picture.size
-        uneven = random.uniform(0, 0.6) * _clouds(size, size[1] * 0.8, random)[..., None]
+        uneven = random.uniform(0, 0.45) * _clouds(size, size[1] * 0.8, random)[..., None]
         light = np.exp(
             uneven + random.normal(-0.3, 0.9) + random.normal(0, 0.08, 3), dtype=np.float32
         )
