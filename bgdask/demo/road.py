@@ -25,7 +25,7 @@ def render_road(seed: int, width: int = 480, height: int = 320) -> tuple[np.ndar
     picture += cover[..., None] * (colour - picture)
     depth = (rng.uniform(0.4, 0.6) + 0.1 * _noise(size, 6, rng)).clip(0.2, 0.8)
     picture *= ((1 - damage * depth) * _light(size, rng))[..., None]
-    picture += rng.normal(0, 2, picture.shape)
+    picture += rng.normal(0, rng.uniform(0.3, 3), picture.shape)
     labels = np.select([damage > 0.5, paint > 0.5], [DEFECT, MARKING], ROAD)
     return picture.clip(0, 255).astype(np.uint8), labels.astype(np.uint8)
 
@@ -45,10 +45,10 @@ def _noise(size: Size, cell: float, rng: np.random.Generator) -> np.ndarray:
 
 
 def _asphalt(size: Size, rng: np.random.Generator) -> np.ndarray:
-    gravel = rng.uniform(0.04, 0.09) * (_noise(size, 1, rng) + _noise(size, 2.5, rng))
+    gravel = rng.uniform(0, 0.09) * (_noise(size, 1, rng) + _noise(size, 2.5, rng))
     stains = 0.3 * (_noise(size, 25, rng) - 1.7).clip(0, 0.7)
     shade = 1 + gravel + 0.05 * _noise(size, 70, rng) - stains
-    return shade[..., None] * rng.uniform(85, 135) * rng.normal(1, 0.03, 3)
+    return shade[..., None] * rng.uniform(85, 150) * rng.normal(1, 0.025, 3)
 
 
 def _light(size: Size, rng: np.random.Generator) -> np.ndarray:
@@ -74,7 +74,7 @@ def _markings(size: Size, rng: np.random.Generator) -> np.ndarray:
     """Solid and dashed lines, about 200 pixels apart."""
     stencil, lean = _Stencil(size), rng.uniform(-0.4, 0.4)
     for x in np.arange(rng.uniform(0.15, 0.8) * min(size[0], 200), size[0], rng.uniform(170, 240)):
-        width, dash = rng.uniform(6, 26), rng.choice([rng.uniform(50, 110), 2 * size[1]])
+        width, dash = rng.uniform(3, 26), rng.choice([rng.uniform(50, 110), 2 * size[1]])
         for top in np.arange(-rng.uniform(10, 40), size[1], 1.6 * dash):
             ys = np.array([top, top + dash])
             stencil.line(np.column_stack([x + lean * (ys - size[1] / 2), ys]), width)
