@@ -75,7 +75,7 @@ def image(roads):
     print(f"  {seconds['pixel forest'] / seconds['cascade']:.1f} times as fast")
 
 
-def forest(roads, trees=10, samples=10_000):
+def forest(roads, trees=32, samples=10_000):
     """Both learn one stream of segments, half of them cracks, and label those of other images."""
     from river.forest import ARFClassifier
 

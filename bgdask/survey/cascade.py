@@ -27,6 +27,8 @@ LIKELY = 0.65
 """The draft score at which a segment is no longer presumed to be road."""
 SEASONED = 300
 """The segments of each class after which the verdict counts as much as the draft."""
+UNTUNED = 0.4
+"""The threshold while there have only been strokes, which are too few to tune one on."""
 BINS = 200
 GATE_FADE, VERDICT_FADE = 0.9, 0.98
 """What is left of a tally's past after one more image."""
@@ -56,7 +58,7 @@ class Layer:
         """The score that has given `target` the best F-measure; of equals, the middle one."""
         above = self.tally[:, ::-1].cumsum(axis=1)[:, ::-1]
         if not above[target, 0]:
-            return 0.5
+            return UNTUNED
         f = above[target] / (above.sum(axis=0) + above[target, 0])
         return max(float(np.median(np.flatnonzero(f >= 0.995 * f.max()))), 1) / BINS
 

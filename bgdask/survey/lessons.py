@@ -22,12 +22,16 @@ class Lesson:
 
     @classmethod
     def of(cls, image: Segmented, labels: np.ndarray, presumed: np.ndarray | None = None) -> Self:
-        pixels = [np.array([labels == value for value in NAMES])]
+        finest, *coarser = image.scales
         presumed = np.zeros(labels.shape, bool) if presumed is None else presumed
-        pixels[0][ROAD] |= presumed
-        for scale in image.scales:
+        planes = np.array([labels == value for value in NAMES])
+        planes[ROAD] |= presumed
+        pixels = [finest.sums(planes)]
+        # A stroke that only grazes a segment says nothing about it.
+        pixels[0] *= pixels[0].sum(axis=0) >= finest.area / 3
+        for scale in coarser:
             pixels.append(scale.sums(pixels[-1]))
-        return cls(image, pixels[1:], image.scales[0].means(presumed) > 0.5)
+        return cls(image, pixels, finest.means(presumed) > 0.5)
 
     def examples(self, scale: int, truth: np.ndarray, passed: np.ndarray) -> Examples:
         """The paper's rule: the labelled segments that were passed, and all that hold a target."""

@@ -26,6 +26,8 @@ from bgdask.survey.sources import Where, find_pictures
 from bgdask.words import printable
 
 UNDO_STEPS = 50
+ONE_IN = 3
+"""Road is presumed in one coarse segment of this many. More would fence the strokes in tightly."""
 
 
 class Place(NamedTuple):
@@ -148,6 +150,7 @@ class Session:
             state.corrections,
             _presumed_road(state),
         )
+        presumed &= self.image.outline(2) % ONE_IN == 0
         model = deepcopy(state.before)
         model.learn([Lesson.of(self.image, labels, presumed)])
         return model
