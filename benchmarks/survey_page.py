@@ -83,7 +83,9 @@ def answered(page, gesture):
 def main():
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
         folder = Path(scratch)
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
+        browser = playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=["--disable-gpu"]
+        )
         save_roads(folder, 24)
         bgdask.survey_learn(folder / "images", folder / "labels", folder / "model")
         for size, part in ((480, 320), (480, 320)), ((4000, 3000), (571, 600)):

@@ -189,7 +189,9 @@ def _teach_gate(
         [x.examples(scale, *masks) for x, *masks in zip(lessons, truths, passed, strict=True)],
     )
     for lesson, truth, rows, old in zip(lessons, truths, targets, before, strict=True):
-        gate.record(np.minimum(old, gate.forest.score(rows)), lesson.pixels[scale][:, truth], GATE_FADE)
+        gate.record(
+            np.minimum(old, gate.forest.score(rows)), lesson.pixels[scale][:, truth], GATE_FADE
+        )
 
 
 def _train(forest: Forest, examples: list[Examples]) -> None:

@@ -24,10 +24,10 @@ from bgdask.survey.filters import (
 )
 from bgdask.survey.segments import Scale, segment
 
-FINE_FEATURES = 57
+FINE_FEATURES = 58
 COARSE_FEATURES = 2 * (FINE_FEATURES - 3) + 1
-CONTEXT_FEATURES = 28
-_ESSENTIALS = 13
+CONTEXT_FEATURES = 30
+_ESSENTIALS = 15
 
 _LOG = np.log(np.arange(256, dtype=np.float32) + 8)
 _LEAST_GRAIN = 0.004
@@ -126,6 +126,10 @@ def _essentials(surface: _Surface) -> Iterator[np.ndarray]:
     for radius in (6, 20):
         yield surface.bright - opening(surface.soft, radius)
     yield from stripes(surface.bright)
+    # A patch of sunlight is as bright as paint, but as speckled and as grey as the road around it.
+    yellow, speckle = blur(surface.yellow, 1), blur(surface.speckle, 2)
+    yield yellow - opening(yellow, 20)
+    yield speckle / (wide_blur(speckle, 24) + 0.002)
 
 
 def _appearance(surface: _Surface) -> Iterator[np.ndarray]:
@@ -138,7 +142,7 @@ def _appearance(surface: _Surface) -> Iterator[np.ndarray]:
     yield from (best, lead, best - dilate(best, 3))
     yield blur(surface.rough, 3) / surface.grain
     speckle = blur(surface.speckle, 2)
-    yield from (speckle, speckle / surface.grain, speckle / (wide_blur(speckle, 24) + 0.002))
+    yield from (speckle, speckle / surface.grain)
 
 
 def _contrast(surface: _Surface) -> Iterator[np.ndarray]:

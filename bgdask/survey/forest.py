@@ -76,7 +76,7 @@ class Forest:
         size, leaf = trees.size[:, None], trees.child == nodes
         forks = (nodes < trees.child) & (trees.child < size - 1)
         return bool(
-            ((leaf | forks)).all()
+            (leaf | forks).all()
             and ((size > 0) & (size <= len(nodes)) & (size % 2 == 1)).all()
             and max(trees.subset.max(), trees.feature.max()) < features
             and trees.slot.max() < trees.samples.shape[1]

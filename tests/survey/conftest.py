@@ -8,9 +8,9 @@ from bgdask.survey.model import ModelFile
 
 @pytest.fixture(scope="session")
 def roads(tmp_path_factory):
-    """Twelve rendered roads in images/, and their class maps in labels/."""
+    """24 rendered roads in images/, and their class maps in labels/."""
     folder = tmp_path_factory.mktemp("roads")
-    save_roads(folder, 12)
+    save_roads(folder, 24)
     return folder
 
 

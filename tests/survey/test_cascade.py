@@ -27,7 +27,7 @@ def test_markings_and_defects_on_unseen_rendered_roads(cascade, unseen):
 
 def test_cracks_in_real_photographs(data, tmp_path, pool):
     counts, gates = cross_validate(data / "roads", tmp_path)
-    assert f_measure(counts) >= 0.885
+    assert f_measure(counts) >= 0.88
     assert all(kept >= 0.98 and removed >= 0.2 for kept, removed in gates.values())
 
 

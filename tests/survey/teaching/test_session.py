@@ -63,5 +63,5 @@ def test_a_new_session_carries_on_and_its_corrections_suit_learn(session, folder
 
 def test_later_images_need_fewer_corrections(roads, tmp_path):
     needed = corrections_needed(roads, tmp_path / "model", 10)
-    assert needed[0] > 0
-    assert np.mean(needed[5:]) < np.mean(needed[:2]) / 2
+    by_hand = corrections_needed(roads, tmp_path / "unused", 2, learning=False)
+    assert np.mean(needed[5:]) < np.mean(needed[:2]) < np.mean(by_hand) / 2
