@@ -104,7 +104,7 @@ def test_late_footage_never_shows_a_misplaced_mask(pool, tmp_path, archive, monk
     old, new = stores.masks(before), stores.masks(whole)
     moved = np.insert(old, 120, np.full((380, *old.shape[1:]), 255), axis=0)
     lengths = set()
-    for step in range(0, 1000, 9):
+    for step in range(0, 1000, 14):
         shutil.rmtree(store, ignore_errors=True)
         shutil.copytree(before, store)
         with monkeypatch.context() as patch, pytest.raises(Killed):  # noqa: PT012

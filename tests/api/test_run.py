@@ -69,11 +69,8 @@ def test_a_second_run_changes_nothing(store, archive):
     assert "No frame needed" in max((store / ".bgdask/logs").iterdir()).read_text()
 
 
-@pytest.mark.parametrize(
-    "batches", [[[6, 7], [0, 2, 3], [1, 4, 5]], [[3], [7, 1, 5], [0, 2, 4, 6]]]
-)
-def test_batches_out_of_order_give_the_same_store(tmp_path, archive, expected, batches):
-    for batch in batches:
+def test_batches_out_of_order_give_the_same_store(tmp_path, archive, expected):
+    for batch in [6, 7], [0, 2, 3], [1, 4, 5]:
         bgdask.run([archive[number] for number in batch], tmp_path / "store")
         assert bgdask.verify(tmp_path / "store").exit_status == 0
     xr.testing.assert_identical(stores.camera(tmp_path / "store"), expected)

@@ -57,3 +57,14 @@ def test_a_wrong_call_gets_one_line_and_makes_no_store(tmp_path):
     assert len(wrong.stderr.splitlines()) == 1
     assert "absent" in wrong.stderr
     assert not (tmp_path / "store").exists()
+
+
+def test_real_masks_of_several_spans_do_not_depend_on_tiles_or_workers(tmp_path, data):
+    frames = data / "labelled/busyStart/HighwayII/input"
+    for workers, tile in (1, 1000), (3, 40):
+        options = "--fps", 0.75, "--workers", workers, "--tile", tile
+        assert stores.call("run", frames, "--out", tmp_path / str(tile), *options).returncode == 0
+    one, other = stores.camera(tmp_path / "1000"), stores.camera(tmp_path / "40")
+    assert one.sizes["span"] == 3
+    assert (one["mask"] == 1).any()
+    assert one.identical(other)
