@@ -8,8 +8,6 @@ import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from bgdask.io.recording import NS
 from bgdask.results.periods import elapsed
 from bgdask.results.search import Answer, Search
@@ -54,35 +52,30 @@ def warn_of(notes: list[str]) -> list[str]:
 
 
 def all_records(search: Search) -> list[Record]:
-    return [record for answer in search.answers for record in records(answer, answer.event_rows())]
+    return [record for answer in search.answers for record in records(answer)]
 
 
-def records(answer: Answer, event_rows: list[range]) -> list[Record]:
-    calendar = answer.calendar
-    first, last = (np.array([rows[at] for rows in event_rows], np.int64) for at in (0, -1))
-    arrays = [*map(answer.camera.timeline.times, (first, last))]
-    arrays += [answer.events["box"], answer.events["size"]]
-    return [
-        {
-            "camera": answer.camera.name,
-            "start": calendar.iso(start),
-            "end": calendar.iso(end),
-            "duration": round((end - start) / NS, 3),
-            "source": source,
-            "offset": offset,
-            "start_frame": rows[0],
-            "end_frame": rows[-1],
-            **dict(zip(("x0", "y0", "x1", "y1"), box, strict=True)),
-            "size": round(size),
-        }
-        for rows, (source, offset), start, end, box, size in zip(
-            event_rows, calendar.places(first), *(array.tolist() for array in arrays), strict=True
-        )
+def records(answer: Answer) -> list[Record]:
+    calendar, events = answer.calendar, answer.events
+    first, last = answer.padded()
+    start, end = map(answer.camera.timeline.times, (first, last))
+    places = list(calendar.places(first))
+    numbers = [first, last, *events["box"].T, events["size"].round().astype(int)]
+    columns: list[list[Any]] = [
+        [answer.camera.name] * len(events),
+        calendar.iso(start),
+        calendar.iso(end),
+        ((end - start) / NS).round(3).tolist(),
+        [source for source, _ in places],
+        [offset for _, offset in places],
+        *(column.tolist() for column in numbers),
     ]
+    return [dict(zip(COLUMNS, row, strict=False)) for row in zip(*columns, strict=True)]
 
 
 def as_json(found: list[Record]) -> str:
-    return "[" + ",\n ".join(map(json.dumps, found)) + "]"
+    """One event a line. No string can hold the bare quote at which lines are broken."""
+    return json.dumps(found, check_circular=False).replace('}, {"camera"', '},\n {"camera"')
 
 
 def as_csv(found: list[Record]) -> str:

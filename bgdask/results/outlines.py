@@ -20,7 +20,10 @@ def bands(steps: Steps) -> Iterator[Edges]:
     width, height = x1 - x0, y1 - y0
     outlines = steps["outline"].astype("<u8").view(np.uint8).reshape(-1, 8)
     for band, bits in enumerate(outlines.T):
-        left, right = x0 + (_FIRST[bits] * width >> 3), x0 + (_PAST[bits] * width + 7 >> 3)
+        left, right = (
+            x0 + (_FIRST.take(bits) * width >> 3),
+            x0 + (_PAST.take(bits) * width + 7 >> 3),
+        )
         yield left, y0 + (band * height >> 3), right, y0 + ((band + 1) * height + 7 >> 3)
 
 
@@ -35,12 +38,15 @@ class Area:
         shared = self._pixels(x0, y0, x1, y1)
         touching = shared > 0
         partly = np.flatnonzero(touching & (shared < (x1 - x0) * (y1 - y0)))
-        touching[partly] = np.any([self._pixels(*band) for band in bands(steps[partly])], axis=0)
+        touching[partly] = np.any(
+            [self._pixels(*band) for band in bands(steps.take(partly))], axis=0
+        )
         return touching
 
     def _pixels(self, *edges: NDArray[np.int32]) -> NDArray[np.int32]:
-        (x0, y0, x1, y1), sums = edges, self._sums
-        return sums[y1, x1] - sums[y0, x1] - sums[y1, x0] + sums[y0, x0]
+        (x0, y0, x1, y1), at = edges, self._sums.take
+        top, bottom = y0 * self._sums.shape[1], y1 * self._sums.shape[1]
+        return at(bottom + x1) - at(top + x1) - at(bottom + x0) + at(top + x0)
 
 
 def stamp(

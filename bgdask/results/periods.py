@@ -73,8 +73,21 @@ class Calendar:
     def local(self, ns: int) -> datetime:
         return datetime.fromtimestamp((ns + 500_000) // 10**6 / 1000, self.zone)
 
-    def iso(self, ns: int) -> str | None:
-        return self.local(ns).isoformat(timespec="milliseconds") if self.has_clock(ns) else None
+    def iso(self, times: NDArray[np.int64]) -> list[str | None]:
+        """In ISO 8601, to the millisecond. Zones change their offset only on a quarter hour."""
+        ms = (times + 500_000) // 10**6
+        quarters, index = np.unique(ms // 900_000, return_inverse=True)
+        starts = [self.local(quarter * 900 * NS) for quarter in quarters.tolist()]
+        shifts = np.array([start.utcoffset() for start in starts], "m8[ms]")
+        suffixes = np.array([start.isoformat()[19:] for start in starts], str)
+        texts = np.strings.add(
+            np.datetime_as_string(ms.view("M8[ms]") + shifts[index]), suffixes[index]
+        )
+        since = np.inf if self.clock_start is None else self.clock_start
+        return [
+            text if known else None
+            for text, known in zip(texts.tolist(), times >= since, strict=True)
+        ]
 
     def places(self, rows: NDArray[np.int64]) -> Iterator[tuple[str, float]]:
         """For each of the ascending `rows`, its recording and the seconds into it."""

@@ -66,7 +66,11 @@ class Answer:
         return [absence for period in self.periods for absence in self.calendar.absences(period)]
 
     def event_rows(self, default_pad: float = 0) -> list[range]:
-        """The rows of each event, padded as far as the footage goes on without a gap."""
+        first, last = self.padded(default_pad)
+        return list(map(range, first.tolist(), (last + 1).tolist()))
+
+    def padded(self, default_pad: float = 0) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """Each event's first and last row, padded as far as the footage goes on without a gap."""
         first, stop = self.events["first"], self.events["last"] + 1
         pad = round(NS * (default_pad if self.query.pad is None else self.query.pad))
         if pad:
@@ -75,7 +79,7 @@ class Answer:
             early = [timeline.row_at(ns - pad) for ns in timeline.times(first).tolist()]
             late = [timeline.row_at(ns + pad + 1) for ns in timeline.times(stop - 1).tolist()]
             first, stop = np.maximum(early, edges[stretch - 1]), np.minimum(late, edges[stretch])
-        return list(map(range, first.tolist(), stop.tolist()))
+        return first, stop - 1
 
     def damaged_recordings(self) -> Iterator[str]:
         """Those in the rows asked about whose damage need not show as lost rows."""

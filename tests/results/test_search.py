@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bgdask import UsageError
+from bgdask.results.listing import all_records
 from bgdask.results.search import Search
 from tests.results.scenes import cross, empty, film, found, named, process, store_of
 
@@ -64,6 +65,10 @@ def test_hours_follow_the_local_clock_through_daylight_saving(tmp_path):
     store = process(tmp_path / "footage", tmp_path / "store", timezone="Europe/Paris")
     assert found(store, hours="07:30-08:30") == [(5, 15), (25, 35)]
     assert found(store, hours="08:30-07:30") == []
+    assert [event["start"] for event in all_records(Search(store))] == [
+        "2024-03-30T08:00:00.500+01:00",
+        "2024-04-01T08:00:00.500+02:00",
+    ]
 
 
 def test_no_event_bridges_a_gap(troubled):
