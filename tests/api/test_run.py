@@ -269,9 +269,12 @@ def test_a_store_on_s3(s3, tmp_path, archive):
         bgdask.rebuild(store.url, region="0,16,32,48", sensitivity=0.9)
         assert bgdask.verify(store.url).exit_status == 0
         assert not list((store / ".bgdask/scratch").walk())
-        return stores.camera(store.zarr_store(read_only=True))
+        return {
+            file.url.removeprefix(store.url): file.read_bytes()
+            for file, _ in (store / "gate").walk()
+        }
 
-    xr.testing.assert_identical(history(s3), history(locate(tmp_path / "store")))
+    assert history(s3) == history(locate(tmp_path / "store"))
 
 
 def test_a_dry_run_counts_the_work_and_writes_nothing(tmp_path, archive):
