@@ -107,7 +107,7 @@ def main():
         save_roads(out / "rendered", 24)
         bgdask.survey_learn(out / "rendered/images", out / "rendered/labels", out / "model")
         cascade = ModelFile(out / "model").load()
-    unseen = [render_road(seed) for seed in range(1000, 1048)]
+    unseen = [render_road(seed) for seed in range(2000, 2048)]
     pairs = [(classify(cascade, rgb), labels) for rgb, labels in unseen]
     show("rendered markings, exact", sum(matches(p == 1, t == 1, 0) for p, t in pairs))
     show("rendered defects", sum(matches(p == 2, t == 2) for p, t in pairs))

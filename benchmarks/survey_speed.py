@@ -20,6 +20,7 @@ from bgdask.demo.road import render_road, save_roads
 from bgdask.survey.cascade import Cascade
 from bgdask.survey.compiling import warm_up
 from bgdask.survey.features import describe
+from bgdask.survey.learning import TOGETHER
 from bgdask.survey.lessons import Lesson
 
 
@@ -58,9 +59,9 @@ def pixel_forest(train):
 def image(roads):
     """Time from pixels to class map, on every third image, after learning the others."""
     train, cascade = [road for i, road in enumerate(roads) if i % 3], Cascade.untaught()
-    for start in range(0, len(train), 4):
+    for start in range(0, len(train), TOGETHER):
         cascade.learn(
-            [Lesson.of(describe(rgb), labels) for rgb, labels in train[start : start + 4]]
+            [Lesson.of(describe(rgb), labels) for rgb, labels in train[start : start + TOGETHER]]
         )
     rivals = {
         "pixel forest": pixel_forest(train),

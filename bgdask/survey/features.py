@@ -24,10 +24,10 @@ from bgdask.survey.filters import (
 )
 from bgdask.survey.segments import Scale, segment
 
-FINE_FEATURES = 58
+FINE_FEATURES = 60
 COARSE_FEATURES = 2 * (FINE_FEATURES - 3) + 1
-CONTEXT_FEATURES = 30
-_ESSENTIALS = 15
+CONTEXT_FEATURES = 32
+_ESSENTIALS = 17
 
 _LOG = np.log(np.arange(256, dtype=np.float32) + 8)
 _LEAST_GRAIN = 0.004
@@ -73,7 +73,9 @@ class _Surface:
         self.speckle = np.abs(light - self.smooth)
         # Without blue, yellow paint is nearly as bright as white.
         self.bright = blur((red + green) / 2, 1)
-        self.soft = blur(self.bright, 2)
+        # Cracks are filled in, or the road beside one would look like a bright stripe.
+        self.whole = closing(self.bright, 3)
+        self.soft = blur(self.whole, 2)
         self.matt = blur(self.dimmed, 1)
         # The road without its cracks. Unlike a blur, it keeps the edges of shadows and paint.
         self.filled = closing(self.matt, 4)
@@ -125,7 +127,10 @@ def _essentials(surface: _Surface) -> Iterator[np.ndarray]:
     yield surface.soft - wide_blur(surface.soft, 24)
     for radius in (6, 20):
         yield surface.bright - opening(surface.soft, radius)
-    yield from stripes(surface.bright)
+    yield from stripes(surface.whole)
+    # Paint has sharp edges, and shadows have soft ones.
+    sharp = blur(np.maximum(surface.whole - surface.soft, 0), 1)
+    yield from (dilate(sharp, 10), closing(sharp, 14))
     # A patch of sunlight is as bright as paint, but as speckled and as grey as the road around it.
     yellow, speckle = blur(surface.yellow, 1), blur(surface.speckle, 2)
     yield yellow - opening(yellow, 20)

@@ -23,7 +23,7 @@ from bgdask.survey.parts import cut
 from bgdask.survey.sources import Picture, Where, find_pictures, image_files
 from bgdask.words import count, listed
 
-TOGETHER = 4
+TOGETHER = 24
 """Parts in one update. Shuffled together, they keep a split from resting on one image alone."""
 
 

@@ -27,7 +27,7 @@ def test_a_model_that_was_saved_learns_on_as_if_it_had_not_been(cascade, small_r
         ("gate1/child", lambda a: a + 9999, "damaged"),
         ("gate1/child", lambda a: a * 0, "damaged"),
         ("gate2/slot", lambda a: a + 256, "damaged"),
-        ("defect/draft/feature", lambda a: a + 58, "damaged"),
+        ("defect/draft/feature", lambda a: a + 60, "damaged"),
         ("defect/draft/size", lambda a: a + 1, "damaged"),
         ("marking/verdict/votes", lambda a: a * np.nan, "damaged"),
         ("marking/tally", lambda a: a[:1], "damaged"),
