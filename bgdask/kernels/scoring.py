@@ -1,7 +1,7 @@
 """Features, likelihoods and the SVM, fused on one block at a time (section 3.4).
 
 The SVM's inputs are the eleven surprises, then how much darker and how much brighter the pixel is
-than the plate, and its change of hue. Each lies between 0 and about 1.
+than its likeliest colour, and its change of hue. Each lies between 0 and about 1.
 
 Beside each pixel's score, the block leaves one summary of each of its cells for `context`.
 """
@@ -32,6 +32,7 @@ from bgdask.kernels.lanes import (
 from bgdask.kernels.layout import BLOCK, FEATURES, MEAN, WEIGHT, WIDTH, Mode, Shape, load_mode
 
 INPUTS = FEATURES + 3
+_EXPECTED = 5
 SCORE_STEPS = 60
 """Scores and summaries are int8, in these steps to a unit."""
 CHANNELS = LANES
@@ -61,20 +62,32 @@ def _surprise(cost: Lanes) -> Lanes:
 def _surprises(
     mixture: Array, feature: int, row: int, features: Array, tight: Array, out: Array
 ) -> None:
-    """log2(1 + d**2 - 2 ln w) / 8 at the likeliest mode: the likelihood, on a double log scale."""
+    """log2(1 + d**2 - 2 ln w) / 8 at the likeliest mode: the likelihood, on a double log scale.
+
+    For colours and gradients, that mode's mean is kept too, after the inputs.
+    """
     heaviest = load_mode(mixture, 0)
     first = _terms(heaviest, heaviest[WEIGHT])
     if not any_lane(load(mixture, 1, WEIGHT)):
         for k in range(len(features)):
             cost = _cost(first, load(features, k, row, feature), spread(tight[k]))
             store(out, _surprise(cost), k, feature)
+            if feature < _EXPECTED:
+                store(out, heaviest[MEAN], k, INPUTS + feature)
         return
-    second = _terms(load_mode(mixture, 1), heaviest[WEIGHT])
-    third = _terms(load_mode(mixture, 2), heaviest[WEIGHT])
+    lighter, lightest = load_mode(mixture, 1), load_mode(mixture, 2)
+    second, third = _terms(lighter, heaviest[WEIGHT]), _terms(lightest, heaviest[WEIGHT])
     for k in range(len(features)):
         x, tightness = load(features, k, row, feature), spread(tight[k])
-        cost = min(_cost(first, x, tightness), _cost(second, x, tightness))
-        store(out, _surprise(min(cost, _cost(third, x, tightness))), k, feature)
+        a, b, c = (
+            _cost(first, x, tightness),
+            _cost(second, x, tightness),
+            _cost(third, x, tightness),
+        )
+        store(out, _surprise(min(min(a, b), c)), k, feature)
+        if feature < _EXPECTED:
+            mean = where(b < a, lighter[MEAN], heaviest[MEAN])
+            store(out, where(c < min(a, b), lightest[MEAN], mean), k, INPUTS + feature)
 
 
 @inline
@@ -101,13 +114,20 @@ def _add(sums: Array, channel: int, value: Lanes) -> None:
 
 
 @inline
+def _edges(values: Array, first: int) -> tuple[Lanes, Lanes]:
+    """The gradients, relative to the brightness. A shadow leaves these as they were."""
+    scale = 8.0 / (abs(load(values, first + 1)) + 24.0)
+    return load(values, first + 3) * scale, load(values, first + 4) * scale
+
+
+@inline
 def _score_row(
-    features: Array, plate: Array, svm: Array, tightness: Lanes, inputs: Array, sums: Array
+    features: Array, svm: Array, unrest: Lanes, tight: float, inputs: Array, sums: Array
 ) -> Lanes:
     """Finish the inputs of one row in one frame, score it, and add it to its cells' sums."""
-    red = _log_ratio(load(features, 0), load(plate, 0))
-    green = _log_ratio(load(features, 1), load(plate, 1))
-    blue = _log_ratio(load(features, 2), load(plate, 2))
+    red = _log_ratio(load(features, 0), load(inputs, INPUTS))
+    green = _log_ratio(load(features, 1), load(inputs, INPUTS + 1))
+    blue = _log_ratio(load(features, 2), load(inputs, INPUTS + 2))
     light = (red + green + blue) * (1 / 3)
     darker, brighter = max(light * -1.5, 0.0), max(light * 1.5, 0.0)
     hue = min((abs(red - light) + abs(green - light) + abs(blue - light)) * 3.0, 1.0)
@@ -116,9 +136,8 @@ def _score_row(
     store(inputs, hue, FEATURES + 2)
     score = clip(quadratic_form(svm, inputs), -2.0, 2.0)
 
-    # Edges, relative to the brightness: a shadow leaves them as they were.
-    scale = 8.0 / (abs(load(features, 1)) + 24.0)
-    across, down = load(features, 3) * scale, load(features, 4) * scale
+    across, down = _edges(features, 0)
+    usual_across, usual_down = _edges(inputs, INPUTS)
     haar = load(inputs, 5)
     for feature in range(6, FEATURES):
         haar += load(inputs, feature)
@@ -133,26 +152,12 @@ def _score_row(
     _add(sums, 8, (red - green) * 10.0)
     _add(sums, 9, (blue - green) * 10.0)
     _add(sums, 10, math.sqrt(abs(across) + abs(down)))
-    _add(sums, 11, load(plate, 5))
-    _add(sums, 12, math.sqrt(abs(across - load(plate, 3)) + abs(down - load(plate, 4))))
-    _add(sums, 13, load(plate, 6))
+    _add(sums, 11, math.sqrt(abs(usual_across) + abs(usual_down)))
+    _add(sums, 12, math.sqrt(abs(across - usual_across) + abs(down - usual_down)))
+    _add(sums, 13, unrest)
     _add(sums, 14, min(load(features, 1) * (1 / 160), 1.6))
-    _add(sums, 15, 0.5 - 0.25 * rough_log2(tightness))
+    _add(sums, 15, 0.5 - 0.25 * rough_log2(spread(tight)))
     return score
-
-
-@inline
-def _describe_plate(mixtures: Array, plate: Array) -> None:
-    """Of one row: its colours, its relative edges and their size, and how restless it is."""
-    for channel in range(3):
-        store(plate, load_mode(mixtures[channel], 0)[MEAN], channel)
-    green, width, _ = load_mode(mixtures[1], 0)
-    scale = 8.0 / (abs(green) + 24.0)
-    across, down = load_mode(mixtures[3], 0)[MEAN] * scale, load_mode(mixtures[4], 0)[MEAN] * scale
-    store(plate, across, 3)
-    store(plate, down, 4)
-    store(plate, math.sqrt(abs(across) + abs(down)), 5)
-    store(plate, rough_log2(width * (1 / 3)) * 0.45, 6)
 
 
 @inline
@@ -221,8 +226,8 @@ def score_blocks(
     `kept` is not empty it gets the SVM's inputs, as (frame, block y, block x, row, input, lane).
     """
     most, cell = len(frames), BLOCK * mixtures.shape[0] // cells.shape[1]
-    row_sums, plate = scratch(ROW_SUMS), scratch((7, LANES))
-    features, inputs = scratch((most, BLOCK, FEATURES, LANES)), scratch((most, INPUTS, LANES))
+    row_sums, features = scratch(ROW_SUMS), scratch((most, BLOCK, FEATURES, LANES))
+    inputs = scratch((most, INPUTS + _EXPECTED, LANES))
     raw, sums = scratch((most, BLOCK, LANES)), scratch((most, CHANNELS, LANES))
     times, tight = scratch((most,)), scratch((most,))
     sums[:] = 0
@@ -240,21 +245,13 @@ def score_blocks(
             for row in range(BLOCK):
                 for feature in range(FEATURES):
                     _surprises(block[row, feature], feature, row, features[:count], tight, inputs)
-                _describe_plate(block[row], plate)
+                unrest = rough_log2(load_mode(block[row, 1], 0)[WIDTH] * (1 / 3)) * 0.45
                 for k in range(count):
-                    store(
-                        raw,
-                        _score_row(
-                            features[k, row], plate, svm, spread(tight[k]), inputs[k], sums[k]
-                        ),
-                        k,
-                        row,
-                    )
-                if (row + 1) % cell == 0:
-                    for k in range(count):
-                        _close_cells(
-                            sums[k], cell, cells[int(times[k]), (top + row) // cell], left // cell
-                        )
+                    score = _score_row(features[k, row], svm, unrest, tight[k], inputs[k], sums[k])
+                    store(raw, score, k, row)
+                for k in range(count if (row + 1) % cell == 0 else 0):
+                    line = cells[int(times[k]), (top + row) // cell]
+                    _close_cells(sums[k], cell, line, left // cell)
                 for k in range(count if len(kept) else 0):
                     for i in range(INPUTS):
                         store(kept, load(inputs, k, i), int(times[k]), by, bx, row, i)

@@ -6,7 +6,6 @@ the difference is the empty scene.
 """
 
 import numpy as np
-from scipy import ndimage
 
 from bgdask.kernels.lanes import Array
 from bgdask.kernels.layout import Shape
@@ -86,6 +85,10 @@ def _without_outlines(plate: Array, rivals: Array, tolerance: Array, favour: flo
     """Take each patch on which `rivals` agree and whose outline is under `favour` times ours."""
     rival, agreeing = _vote(rivals, tolerance)
     differs = _size(plate - rival) > tolerance
+    if differs.sum() < _LEAST_PATCH:
+        return plate
+    from scipy import ndimage
+
     patches = _grow(_blur(differs.astype(np.float32)) > 0.4)
     labels, count = ndimage.label(ndimage.binary_fill_holes(patches), _SQUARE)
     inside = ndimage.binary_erosion(labels, _SQUARE, iterations=2, border_value=1)

@@ -12,6 +12,7 @@ from bgdask.kernels.thumbnails import shrink
 _PROBE_GRID = (12, 14)
 _STEADY_WIDTH = 3.0
 _FEWEST_LANDMARKS = 8
+_BURNT = 205
 _DARK = 4.0
 """Added to both sides of a ratio of lumas, which noise would otherwise rule in the dark."""
 
@@ -111,7 +112,7 @@ class Guide:
 
     def _trust(self, measures: Array) -> Array:
         """Probes that still show the scene count most, and those that are burnt out least."""
-        burnt = np.maximum(measures[:, 0], self._own[0]) > 210
+        burnt = np.maximum(measures[:, 0], self._own[0]) > _BURNT
         return (self._same_pattern(measures) + 0.05) * np.where(burnt, 0.1, 1)
 
     def _find_light(self, measures: Array, poses: Array) -> None:
@@ -150,8 +151,9 @@ class Guide:
         same = self._same_pattern(measures)
         # An object hides the pattern that it covers. A lamp or a cloud does not.
         lit = (off & same).sum(1) > 0.5 * (off & self._textured).sum(1) + 2
-        hidden = same.sum(1) < 0.1 * self._textured.sum() - 1
-        return off.mean(1) > np.where(lit, 0.25, np.where(hidden, 0.5, 0.85))
+        hidden = (same.sum(1) < 0.1 * self._textured.sum() - 1) | (poses["slack"] > 4)
+        burnt_out = (gain[:, 0] < 0.8) & ((measures[:, 0] > _BURNT).mean(1) > 0.02)
+        return burnt_out | (off.mean(1) > np.where(lit, 0.25, np.where(hidden, 0.4, 0.85)))
 
     def _switched_colour(self, measures: Array, poses: Array) -> Array:
         """From colour to grey, as when infrared comes on, or back."""

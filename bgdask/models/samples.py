@@ -78,10 +78,12 @@ def draw_samples(footage: Footage, row: int, anchor: Array) -> Samples:
 
 def align(frames: Array, shape: Shape, seconds: Array, guide: Guide) -> Samples:
     """Pose the samples about their median place, in one light, amplified if it is dim."""
-    # The guide may show one extreme of the shake or the exposure, so a typical sample takes over.
+    # The guide may show one extreme of the shake, so a typical sample in its light takes over.
     poses = guide.fit(frames).poses
-    measures = poses["dy"], poses["dx"], 30 * np.log(poses["gain"]), 10 * poses["slack"]
-    typical = frames[np.argmin(sum(abs(measure - np.median(measure)) for measure in measures))]
+    unusual = 30 * abs(np.log(poses["gain"])) + 10 * poses["slack"]
+    for axis in "dy", "dx":
+        unusual += abs(poses[axis] - np.median(poses[axis]))
+    typical = frames[unusual.argmin()]
     poses = Guide(typical, shape).fit(frames).poses
     for axis in "dy", "dx":
         poses[axis] -= int(np.median(poses[axis]))

@@ -42,19 +42,20 @@ class Scenes:
         self.poses = np.zeros(len(self.rows), POSE)
         period = frame_period(self.footage, self.rows)
         self._settling = int(np.clip(round(_SETTLING_SECONDS / period), 1, WINDOW // 2))
+        self._guide: Guide | None = None
+        self._fit: tuple[int, Fit] | None = None
         self._cuts = self._next_try = self._failed_tries = 0
 
     def follow(self) -> Iterator[slice]:
         """Find the poses and the cuts."""
-        guide, at = None, 0
+        at = 0
         while at < len(self.rows):
             part = self._rest_of_chunk(at)
-            frames, present = self.window[part], self.window.present[part]
-            cuts: Iterator[Any]
-            if guide is None:
-                cuts = iter(at + np.flatnonzero(present))
-            else:
-                fit = guide.fit(frames)
+            self.prepare(at)
+            present = self.window.present[part]
+            cuts: Iterator[Any] = iter(at + np.flatnonzero(present))
+            if self._guide and self._fit:
+                fit, guide = self._fit[1], self._guide
                 fit.poses["cut"] = self.poses["cut"][part]
                 self.poses[part][present] = amplified(fit.poses[present], self.background.boost)
                 strange = at + np.flatnonzero(present & self._is_strange(fit))
@@ -64,8 +65,14 @@ class Scenes:
                 yield slice(at, cut)
             if cut < part.stop:
                 self._start_scene(cut)
-                guide = self.background.guide()
+                self._guide, self._fit = self.background.guide(), None
             at = cut
+
+    def prepare(self, at: int) -> None:
+        """Decode and pose the frames from `at` on. This may run beside work on earlier ones."""
+        self.window.decode_to(at)
+        if self._guide and at < len(self.rows) and not (self._fit and self._fit[0] == at):
+            self._fit = at, self._guide.fit(self.window[self._rest_of_chunk(at)])
 
     def replay(self, poses: Array) -> Iterator[slice]:
         """Go by the poses and cuts that an earlier run found."""

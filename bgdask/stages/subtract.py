@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from bgdask.io.arrays import ArrayFootage
 from bgdask.io.footage import BACKGROUND, UNPROCESSED, Box, Footage
 from bgdask.io.frames import WINDOW, RollingWindow
+from bgdask.kernels.lanes import Array
 from bgdask.kernels.layout import POSE
 from bgdask.models.background import Background, Evidence, Tile, cell_size
 from bgdask.models.classifier import Classifier, Workspace
@@ -24,7 +26,6 @@ __all__ = ["POSE", "SPAN_SECONDS", "SpanResult", "margins", "serial", "subtract_
 SPAN_SECONDS = 300
 _TURN_SECONDS = 2
 """The model gets a turn to learn at least this often, and at least once a window."""
-_DECIDING_TASKS = 2
 
 Task = Callable[[], Any]
 Parallel = Callable[[Sequence[Task]], list[Any]]
@@ -69,50 +70,62 @@ def subtract_span(
     The array is reused after `sink` returns. Lost frames are UNPROCESSED. With a `region` and the
     `poses` of an earlier run, only that part of the masks, plate and model is worked out.
     """
-    shape, period = footage.shape, frame_period(footage, rows)
-    tiling = Tiling.of(shape, tile, region, poses)
-    window = RollingWindow(footage.read(np.array(rows), tiling.read), len(rows), shape, tiling.read)
-    background = Background(shape)
-    evidence = Evidence.empty(min(WINDOW, len(rows)), shape, cell_size(shape))
-    workspaces = [Workspace(evidence) for _ in range(_DECIDING_TASKS)]
-    masks = np.zeros((len(evidence.flagged), *shape), np.uint8)
-    turn_rows = min(2 ** int(np.log2(max(_TURN_SECONDS / period, 1))), WINDOW)
+    span = _Span(footage, rows, method, classifier, Tiling.of(footage.shape, tile, region, poses))
+    scenes = Scenes(footage, rows, span.window, span.background, partial(span.refit, parallel))
 
-    def refit(samples: Samples, now: float) -> None:
-        clear = background.start(samples, now, method.absorb)
-        parallel([partial(background.fit, samples, clear, tile) for tile in tiling.tiles])
+    # Three passages are under way at once: one is decoded, one examined by tiles, one decided.
+    deciding: list[Task] = []
+    passages = scenes.follow() if poses is None else scenes.replay(poses)
+    for part, evidence in zip(passages, cycle(span.evidence)):
+        work = part, scenes.poses[part], evidence
+        examining = [partial(span.examine, *work, tile) for tile in span.tiling.tiles]
+        parallel([partial(scenes.prepare, part.stop), *deciding, *examining])
+        deciding = [partial(span.decide, *work, sink)]
+    serial(deciding)
 
-    def examine(part: slice, tile: Tile) -> None:
-        frames, poses = window[part], scenes.poses[part]
-        for turn in range(part.start // turn_rows, -(-part.stop // turn_rows)):
-            start = turn * turn_rows - part.start
-            some = slice(max(start, 0), min(start + turn_rows, len(frames)))
-            background.flag(frames[some], poses[some], tile, evidence[some])
-            if start >= 0 and poses["slack"][start]:
-                flagged, lapse = evidence.flagged[start], turn_rows * period / method.absorb
-                background.learn(frames[start], poses[start], flagged, turn, lapse, tile)
-            background.score(frames[some], poses[some], classifier.svm, tile, evidence[some])
+    plate = span.background.plate() if scenes.poses["cut"].any() else None
+    return SpanResult(scenes.poses, plate, span.background.parameters)
 
-    def decide(part: slice, task: int) -> None:
-        poses = scenes.poses[part]
-        some = slice(*(len(poses) * end // _DECIDING_TASKS for end in (task, task + 1)))
-        masks[some, *tiling.modelled.slices] = BACKGROUND
-        workspaces[task].decide(
-            classifier, method.sensitivity, poses[some], evidence[some], masks[some]
-        )
-        masks[some][poses["slack"][some] == 0] = UNPROCESSED
 
-    # While the tiles examine one window, the next is decoded and the last is written.
-    scenes = Scenes(footage, rows, window, background, refit)
-    writing: list[Task] = []
-    for part in scenes.follow() if poses is None else scenes.replay(poses):
-        decoding = partial(window.decode_to, part.stop)
-        parallel([decoding, *writing, *(partial(examine, part, tile) for tile in tiling.tiles)])
-        parallel([partial(decide, part, task) for task in range(_DECIDING_TASKS)])
-        writing = [partial(sink, rows[part.start], masks[: part.stop - part.start])]
-    serial(writing)
-    plate = background.plate() if scenes.poses["cut"].any() else None
-    return SpanResult(scenes.poses, plate, background.parameters)
+class _Span:
+    """The memory that the tasks of a span share, and the tasks."""
+
+    def __init__(
+        self, footage: Footage, rows: range, method: Method, classifier: Classifier, tiling: Tiling
+    ):
+        self.rows, self.method, self.classifier, self.tiling = rows, method, classifier, tiling
+        shape, length = footage.shape, min(WINDOW, len(rows))
+        frames = footage.read(np.array(rows), tiling.read)
+        self.window = RollingWindow(frames, len(rows), shape, tiling.read)
+        self.background = Background(shape)
+        self.evidence = [Evidence.empty(length, shape, cell_size(shape)) for _ in range(2)]
+        self._workspace = Workspace(self.evidence[0])
+        self._masks = np.zeros((length, *shape), np.uint8)
+        period = frame_period(footage, rows)
+        self._turn = min(2 ** int(np.log2(max(_TURN_SECONDS / period, 1))), WINDOW)
+        self._lapse = self._turn * period / method.absorb
+
+    def refit(self, parallel: Parallel, samples: Samples, now: float) -> None:
+        clear = self.background.start(samples, now, self.method.absorb)
+        parallel([partial(self.background.fit, samples, clear, tile) for tile in self.tiling.tiles])
+
+    def examine(self, part: slice, poses: Array, evidence: Evidence, tile: Tile) -> None:
+        """For each turn: pass over what plainly matches, learn from one frame, score the rest."""
+        frames, model = self.window[part], self.background
+        for turn in range(part.start // self._turn, -(-part.stop // self._turn)):
+            at = turn * self._turn - part.start
+            some = slice(max(at, 0), min(at + self._turn, len(frames)))
+            model.flag(frames[some], poses[some], tile, evidence[some])
+            if at >= 0 and poses["slack"][at]:
+                model.learn(frames[at], poses[at], evidence.flagged[at], turn, self._lapse, tile)
+            model.score(frames[some], poses[some], self.classifier.svm, tile, evidence[some])
+
+    def decide(self, part: slice, poses: Array, evidence: Evidence, sink: Sink) -> None:
+        masks = self._masks[: len(poses)]
+        masks[:, *self.tiling.modelled.slices] = BACKGROUND
+        self._workspace.decide(self.classifier, self.method.sensitivity, poses, evidence, masks)
+        masks[poses["slack"] == 0] = UNPROCESSED
+        sink(self.rows[part.start], masks)
 
 
 def warm_up() -> None:

@@ -4,12 +4,16 @@ import numpy as np
 from scipy import ndimage
 
 
-def surprises(features, mean, width, weight, slack=1):
-    """log2(1 + min(d**2 - 2 ln w)) / 8. The parameters are (feature, mode, y, x)."""
+def costs(features, mean, width, weight, slack=1):
+    """d**2 - 2 ln w for each mode. The parameters are (feature, mode, y, x)."""
     distance = (features[:, None] - mean) / (width * slack)
     with np.errstate(divide="ignore"):
         rarity = -2 * np.log(weight / weight.max(axis=1, keepdims=True))
-    return np.log2(1 + (distance**2 + rarity).min(axis=1)) / 8
+    return distance**2 + rarity
+
+
+def surprises(*arguments):
+    return np.log2(1 + costs(*arguments).min(axis=1)) / 8
 
 
 def colour_ratios(colours, plate):
