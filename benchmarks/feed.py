@@ -1,7 +1,5 @@
 """A month of a hundred cameras, driven through the real plan and scheduler with stand-in tasks."""
 
-import os
-import shutil
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -13,7 +11,7 @@ from unittest.mock import patch
 import numpy as np
 import psutil
 
-from benchmarks.footage import BENCH, made
+from benchmarks.footage import made
 from bgdask.api import spans
 from bgdask.demo.street import encode
 from bgdask.io.discover import discover
@@ -32,7 +30,7 @@ from bgdask.stages.span import Job, Processed
 from bgdask.stages.subtract import POSE, SPAN_SECONDS, WINDOW, SpanResult
 
 CAMERAS, HOURS, FPS, SHAPE = 100, 30 * 24, 25, (16, 16)
-SECONDS = float(os.environ.get("BGDASK_FEED_SECONDS", 60))
+SECONDS = 45
 START = round(datetime(2024, 1, 1, tzinfo=UTC).timestamp())
 
 
@@ -108,11 +106,9 @@ def drive(store: Writer, stand_in: Callable, seconds: float) -> None:
 
 
 def measure(folder: Path) -> None:
-    if not (laid_out := BENCH / "month").exists():
-        with connect(Compute(workers=1)) as pool:  # Not in this process, whose memory is measured.
-            list(pool.map(lay_out, [folder / "new"]))
-        shutil.move(folder / "new", laid_out)
-    root = locate(shutil.copytree(laid_out, folder / "store"))
+    root = locate(folder / "store")
+    with connect(Compute(workers=1)) as pool:  # Not in this process, whose memory is measured.
+        list(pool.map(lay_out, [folder / "store"]))
     print(f"{CAMERAS * HOURS * 3600 // SPAN_SECONDS:,} spans of {SPAN_SECONDS} s")
     recipe = Recipe(Settings.of(), Classifier.load().to_json())
     with writing(root, "run", State.new(recipe, SPAN_SECONDS)) as store:
