@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 
+from bgdask.api.strands import strands
+from bgdask.io import names
 from bgdask.io.cameras import group
 from bgdask.io.discover import is_present
 from bgdask.io.index import failed, index_recording
@@ -34,7 +36,7 @@ def catalogue(
     known = {name: r for ledger in stored.values() for name, r in ledger.recordings.items()}
     new = [s for s in sources if s.url not in known or known[s.url].stamp != s.stamp]
     indexed = {recording.source: recording for recording in index(pool, new, settings)}
-    changed = _changed_cameras(stored, known, indexed, settings) if indexed else {}
+    changed = _changed_cameras(pool, stored, known, indexed, settings) if indexed else {}
     _check_ignored(settings, store, changed)
 
     earlier = [r for r in (store.unusable() if store else []) if r.source not in indexed]
@@ -78,6 +80,7 @@ def _check_ignored(settings: Settings, store: Store | None, changed: dict[str, L
 
 
 def _changed_cameras(
+    pool: Pool,
     stored: dict[str, Ledger],
     known: dict[str, Recording],
     indexed: dict[str, Recording],
@@ -87,13 +90,13 @@ def _changed_cameras(
     recordings = {source: r for source, r in known.items() if source not in successors} | indexed
     clips = [clip for _, recording in sorted(recordings.items()) for clip in recording.clips]
     homes = group(clips, settings, _homes(stored, successors))
-    cameras: dict[str, list[Clip]] = {name: [] for name in stored}
+    cameras: dict[str, list[Clip]] = {names.view_of(name): [] for name in stored}
     for clip in clips:
         cameras.setdefault(homes[clip.key], []).append(clip)
-    ledgers = {
-        name: Ledger({clip.source: recordings[clip.source] for clip in own}, own)
-        for name, own in cameras.items()
-    }
+    ledgers: dict[str, Ledger] = {}
+    for view, own in cameras.items():
+        before = {name: ledger for name, ledger in stored.items() if names.view_of(name) == view}
+        ledgers |= strands(pool, view, own, recordings, before)
     return {name: ledger for name, ledger in ledgers.items() if ledger != stored.get(name)}
 
 
@@ -125,5 +128,5 @@ def _homes(stored: dict[str, Ledger], successors: dict[str, Recording]) -> dict[
         same_size = (
             c for old in replaced for c in successors[old.source].clips if c.shape == old.shape
         )
-        homes |= {clip.key: name for clip in unchanged or islice(same_size, 1)}
+        homes |= {clip.key: names.view_of(name) for clip in unchanged or islice(same_size, 1)}
     return homes

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from bgdask.api.catalogue import Catalogue
-from bgdask.api.outcome import passed_over
+from bgdask.api.outcome import left_out, passed_over, same_times
 from bgdask.io.discover import Found
 from bgdask.io.store import Store
 from bgdask.io.store.layout import Layout
@@ -31,6 +31,7 @@ class CameraForecast(NamedTuple):
     seconds: float
     frames: int
     frames_to_do: int
+    repeats: int
 
     @property
     def pixels(self) -> int:
@@ -85,6 +86,8 @@ class Forecast:
             )
             yield from listed(camera.recordings, most=5)
         yield from passed_over(self.passed_over)
+        yield from left_out(sum(camera.repeats for camera in self.cameras))
+        yield from same_times(camera.name for camera in self.cameras)
         if self.failed:
             yield f"Unreadable: {count(len(self.failed), 'recording')}."
             yield from listed([f"{source}: {reason}" for source, reason in self.failed.items()])
@@ -127,4 +130,5 @@ def _camera(layout: Layout, state: State) -> CameraForecast:
         sum(piece.clip.duration * piece.rows / piece.clip.rows for piece in timeline.pieces),
         len(timeline),
         sum(len(rows) for cell, rows in layout.cells.items() if cell not in done),
+        len({source for source, _ in timeline.repeats}),
     )

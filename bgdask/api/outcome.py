@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from bgdask.api.spans import Tally
 from bgdask.errors import EXIT_DAMAGED
+from bgdask.io import names
 from bgdask.io.discover import Found
 from bgdask.io.store import RecordingState
 from bgdask.io.store.writer import Writer
@@ -27,6 +28,8 @@ class Outcome:
     """For each recording that can no longer be read, the rows that kept their earlier masks."""
     passed_over: dict[str, int]
     """Files that are not footage, counted by kind."""
+    repeats: int
+    """How many of the job's recordings are left out, wholly or partly, as others hold the same."""
 
     @classmethod
     def logged(
@@ -38,6 +41,7 @@ class Outcome:
         skipped = (
             r.reason for r in store.unusable() if r.state == "skipped" and r.source in sources
         )
+        repeats = {source for each in store.each_camera() for source, _ in each.timeline.repeats}
         outcome = cls(
             str(store.root),
             tally.frames,
@@ -46,6 +50,7 @@ class Outcome:
             [r for r in store.recordings() if r.is_damaged and r.source in sources],
             dict(tally.frozen),
             dict(Counter(skipped) + (found.passed_over if found else Counter())),
+            len(repeats & sources),
         )
         store.log("\n".join(outcome.lines(most=None)))
         return outcome
@@ -58,7 +63,7 @@ class Outcome:
         store = shlex.quote(self.store)
         steps = (
             {f"bgdask status {store}": "every recording, and what is wrong with it"}
-            if self.damaged
+            if self.damaged or self.repeats
             else {}
         )
         if self.cameras:
@@ -78,6 +83,8 @@ class Outcome:
         total = count(sum(self.cameras.values()), "frame")
         yield f"{self.store} holds {total} of {count(len(self.cameras), 'camera')}."
         yield from passed_over(self.passed_over)
+        yield from left_out(self.repeats)
+        yield from same_times(self.cameras)
         if self.frozen:
             rows = count(sum(self.frozen.values()), "row")
             yield f"{rows} are frozen, and keep their masks, as these are deleted or unreadable:"
@@ -85,6 +92,17 @@ class Outcome:
         if self.damaged:
             yield f"Damaged or unreadable: {count(len(self.damaged), 'recording')}."
             yield from listed([f"{r.state}: {r.source}: {r.reason}" for r in self.damaged], most)
+
+
+def left_out(repeats: int) -> Iterable[str]:
+    if repeats:
+        yield f"Left out as repeats, wholly or partly: {count(repeats, 'recording')}."
+
+
+def same_times(cameras: Iterable[str]) -> Iterable[str]:
+    for name in cameras:
+        if (view := names.view_of(name)) != name:
+            yield f"{name} looks like {view} and claims the same times, but holds other footage."
 
 
 def passed_over(kinds: dict[str, int]) -> Iterable[str]:

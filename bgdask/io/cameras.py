@@ -97,4 +97,4 @@ def _telling(text: str) -> str | None:
 def valid_name(text: str) -> str:
     """Letters, digits, `_` and `-` only, so that it is safe in Zarr, a path or a command."""
     words = re.findall(r"\w+", unicodedata.normalize("NFC", text))
-    return "-".join(words).strip("_-")[:48] or "camera"
+    return "-".join(words).strip("_-")[:48].rstrip("-") or "camera"

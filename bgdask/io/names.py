@@ -48,3 +48,13 @@ def label(path: str) -> tuple[str, int] | None:
     """The last `cam2` or `ch02` in a path: as it is written, and its number."""
     found = [(match[0], int(match[2])) for match in _LABEL.finditer(path)]
     return found[-1] if found else None
+
+
+def strand(camera: str, number: int) -> str:
+    """The name for a view's second or later footage of one time. No other name has two dashes."""
+    return camera if number == 1 else f"{camera}--{number}"
+
+
+def view_of(camera: str) -> str:
+    """The camera of which this one is a strand, or else itself."""
+    return camera.partition("--")[0]

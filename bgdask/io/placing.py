@@ -4,7 +4,7 @@ import heapq
 import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import pairwise, starmap
 from operator import attrgetter
@@ -18,6 +18,8 @@ from bgdask.words import count
 
 _DRIFT = 0.001
 """How far a recorder's frame clock may stray from its wall clock."""
+_EASED_SHARE, _EASED_SECONDS = 0.25, 60
+"""A clock that is set back by no more than both of these is caught up with in the next file."""
 
 
 class Piece(NamedTuple):
@@ -50,17 +52,49 @@ class Piece(NamedTuple):
         return (self.begin + offset + 500) // 1000 * 1000
 
 
-def place(clips: Iterable[Clip]) -> tuple[list[Piece], dict[ClipKey, str]]:
+class Overlap(NamedTuple):
+    """By their clocks, `other` starts `lag` seconds into `one`."""
+
+    one: Clip
+    other: Clip
+    lag: float
+
+    @property
+    def key(self) -> str:
+        one, other, lag = self
+        return f"{other.digest} {other.first} {one.digest} {one.first} {lag:.3f}"
+
+    @staticmethod
+    def among(lags: Mapping[str, float | None], clips: list[Clip]) -> dict[str, float | None]:
+        """The entries whose later clip is one of these."""
+        digests = {str(clip.digest) for clip in clips}
+        return {key: lag for key, lag in sorted(lags.items()) if key.split()[0] in digests}
+
+
+Judge = Callable[[Overlap], float | None]
+"""Gives the true lag if the two clips are known to hold the same moments."""
+
+
+def place(clips: Iterable[Clip], judge: Judge) -> tuple[list[Piece], dict[ClipKey, str]]:
     """The pieces in order, and why any clip is wholly or partly left out."""
-    repeats: dict[ClipKey, str] = {}
-    clips = _without_copies(_without_counters(list(clips)), repeats)
-    layer = _Layer(repeats)
+    layer = _laid(list(clips), _Layer(judge, refuses=False))
+    return layer.pieces, layer.repeats
+
+
+def rivals(clips: list[Clip], judge: Judge) -> list[Clip]:
+    """The clips that find their time taken by other footage, and need another timeline."""
+    refused = _laid(clips, _Layer(judge, refuses=True)).refused
+    return [clip for clip in clips if clip.key in refused]
+
+
+def _laid(clips: list[Clip], layer: "_Layer") -> "_Layer":
+    clips = _without_copies(_without_counters(clips), layer.repeats)
     clockless = [clip for clip in clips if clip.clock is None]
     for clip in sorted(clockless, key=lambda clip: (names.natural(clip.source), clip.first)):
         layer.follow(clip)
     for stated, clip in _by_clock([clip for clip in clips if clip.clock is not None]):
         layer.put(clip, stated)
-    return layer.pieces, repeats
+    return layer
 
 
 def _without_counters(clips: list[Clip]) -> list[Clip]:
@@ -81,7 +115,7 @@ def _without_counters(clips: list[Clip]) -> list[Clip]:
     counted = {
         key
         for key, own in series.items()
-        if len(own) > 1 and 2 * sum(starmap(_counts_on, pairwise(own))) > len(own) - 1
+        if len(own) > 1 and 3 * sum(starmap(_counts_on, pairwise(own))) > 2 * (len(own) - 1)
     }
     unset: dict[str, Any] = {"clock": None, "origin": ""}
     return [replace(clip, **unset) if family[clip.source] in counted else clip for clip in clips]
@@ -153,6 +187,10 @@ def _in_turn(one: Clip, other: Clip) -> bool:
     return one.digest != other.digest and _name(one) != _name(other) and numbered_alike
 
 
+def _is_slight(last: Clip, clip: Clip, overlap: float) -> bool:
+    return overlap <= min(_EASED_SECONDS, _EASED_SHARE * min(last.duration, clip.duration))
+
+
 def _name(clip: Clip) -> str:
     return clip.source.rpartition("/")[2]
 
@@ -160,9 +198,12 @@ def _name(clip: Clip) -> str:
 class _Layer:
     """Adds one clip after another."""
 
-    def __init__(self, repeats: dict[ClipKey, str]) -> None:
+    def __init__(self, judge: Judge, *, refuses: bool) -> None:
         self.pieces: list[Piece] = []
-        self.repeats = repeats
+        self.repeats: dict[ClipKey, str] = {}
+        self.refused: set[ClipKey] = set()
+        self._judge, self._refuses = judge, refuses
+        self._originals: dict[tuple[int, int, int], str] = {}
         # The end is kept as a start and a sum, so that rounding does not build up along a run.
         self._anchor, self._elapsed = 0, 0.0
         self._stated_end = 0
@@ -183,6 +224,10 @@ class _Layer:
         last = self.pieces[-1].clip if self.pieces else None
         step = (stated - self._stated_end) / NS
         stated_end = stated + round(clip.duration * NS)
+        content = clip.digest, clip.first, stated
+        if content in self._originals:
+            self.repeats[clip.key] = f"a copy of {self._originals[content]}"
+            return
         if last is None or last.clock is None:
             self._add(clip, max(stated, self._end), gap=last is not None)
         elif last.source == clip.source:
@@ -201,9 +246,18 @@ class _Layer:
         ):
             self._hurry_last(stated)
             self._add(clip, self._end)
-        elif not self._add_rest(clip, self._end + round(step * NS)):
+        elif (lag := self._judge(Overlap(last, clip, last.duration + step))) is not None:
+            if not self._add_rest(clip, self._end - round((last.duration - lag) * NS)):
+                return
+        elif clip.clock == last.clock and clip.origin == last.origin == "metadata":
+            self._add(clip, self._end)  # Some recorders put one time in every file.
+            stated_end = self._stated_end + round(clip.duration * NS)
+        elif self._refuses and not _is_slight(last, clip, -step):
+            self.refused.add(clip.key)
             return
-        self._stated_end = stated_end
+        else:
+            self._keep_to_clock(clip, stated)
+        self._stated_end, self._originals[content] = stated_end, clip.source
 
     @staticmethod
     def _continues(last: Clip, clip: Clip, step: float) -> bool:

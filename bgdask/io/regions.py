@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bgdask.errors import UsageError
-from bgdask.io import limits
+from bgdask.io import limits, names
 from bgdask.io.location import locate
 
 if TYPE_CHECKING:
@@ -138,7 +138,8 @@ def embed_masks(ignore: Iterable[str]) -> tuple[str, ...]:
 
 def ignored(ignore: Iterable[str], camera: str, shape: tuple[int, int]) -> NDArray[np.bool_] | None:
     """The pixels of a camera in which nothing counts as moving, or None if there are none."""
-    texts = [text for name, text in map(_split, ignore) if name in (None, camera)]
+    own = None, camera, names.view_of(camera)
+    texts = [text for name, text in map(_split, ignore) if name in own]
     return (
         np.logical_or.reduce([parse_region(text).mask(shape) for text in texts]) if texts else None
     )

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bgdask.io.placing import Piece, place
+from bgdask.io.placing import Judge, Piece, place
 from bgdask.io.recording import LOST, NS, Clip, ClipKey
 
 if TYPE_CHECKING:
@@ -45,9 +45,9 @@ class Timeline:
     """Why a clip is wholly or partly left out."""
 
     @classmethod
-    def of(cls, clips: Iterable[Clip]) -> "Timeline":
+    def of(cls, clips: Iterable[Clip], judge: Judge = lambda _: None) -> "Timeline":
         """The same clips give the same timeline, in whatever order they come."""
-        pieces, repeats = place(clips)
+        pieces, repeats = place(clips, judge)
         return cls(tuple(pieces), repeats)
 
     def __len__(self) -> int:

@@ -24,6 +24,10 @@ def clip(name, start=None, rows=50, fps=25, **more):
     return Clip.of(Source(f"/a/{name}.mp4", ""), 0, seconds, packets, packets, marks, **facts)
 
 
+def as_stated(overlap):
+    return overlap.lag
+
+
 def seconds(timeline):
     return (timeline.times(range(len(timeline))) - NOON * NS) / NS
 
@@ -62,9 +66,8 @@ def test_a_copy_counts_once(tmp_path, copy):
 @pytest.mark.parametrize("digest", [1, 2])
 def test_a_copy_with_a_clock_counts_once_even_if_encoded_again(copy, digest):
     name = "20240131_120000"
-    assert (
-        len(Timeline.of([clip(name, 0, digest=1), clip(copy.format(name), 0, digest=digest)])) == 50
-    )
+    clips = [clip(name, 0, digest=1), clip(copy.format(name), 0, digest=digest)]
+    assert len(Timeline.of(clips, as_stated)) == 50
 
 
 def test_metadata_that_tells_when_a_tool_wrote_the_files_drops_no_frame():
@@ -77,7 +80,7 @@ def test_equal_files_of_a_still_scene_all_count():
 
 def test_overlaps_copies_and_missing_hours():
     clips = [clip("a", 0, 100), clip("copy", 0, 100), clip("b", 3, 100), clip("inside", 4)]
-    timeline = Timeline.of([*clips, clip("c", 7), clip("late", 7200)])
+    timeline = Timeline.of([*clips, clip("c", 7), clip("late", 7200)], as_stated)
     assert np.allclose(seconds(timeline), np.r_[0:225, 180_000:180_050] / 25)
     assert list(timeline.gaps()) == [(225, (NOON + 9) * NS, (NOON + 7200) * NS)]
     assert timeline.rows(np.array([99, 100])).frame.tolist() == [99, 25]
@@ -134,8 +137,10 @@ def test_any_clips_in_any_order_give_one_increasing_timeline(facts, random):
         clip(f"{n}{'x' * (n % 2)}", start, rows, fps, timed=timed)
         for n, (start, rows, fps, timed) in enumerate(facts)
     ]
-    timeline = Timeline.of(clips)
-    assert Timeline.of(random.sample(clips, len(clips))) == timeline
+    assert len(Timeline.of(clips)) == sum(each.rows for each in clips)
+    judge = random.choice([as_stated, lambda _: None])
+    timeline = Timeline.of(clips, judge)
+    assert Timeline.of(random.sample(clips, len(clips)), judge) == timeline
     times = timeline.times(range(len(timeline)))
     assert (np.diff(times) > 0).all()
     whole = {piece.clip.key for piece in timeline.pieces if not piece.skip}

@@ -16,10 +16,12 @@ class Ledger:
     """Those of their clips that this camera shows."""
     placed: Timeline | None = field(default=None, compare=False)
     """A stored timeline, which must stay as it is even if the rules for placing clips change."""
+    lags: dict[str, float | None] = field(default_factory=dict)
+    """What comparing clips that overlap has shown, by `Overlap.key`."""
 
     @cached_property
     def timeline(self) -> Timeline:
-        return self.placed or Timeline.of(self.clips)
+        return self.placed or Timeline.of(self.clips, lambda pair: self.lags.get(pair.key))
 
     def to_json(self) -> dict[str, Any]:
         numbers = {clip.key: number for number, clip in enumerate(self.clips)}
@@ -28,6 +30,7 @@ class Ledger:
             "clips": list(numbers),
             "pieces": [(numbers[piece.clip.key], *piece[1:]) for piece in self.timeline.pieces],
             "repeats": [(numbers[key], note) for key, note in self.timeline.repeats.items()],
+            "lags": self.lags,
         }
 
     @classmethod
@@ -37,4 +40,4 @@ class Ledger:
         clips = [by_key[source, first] for source, first in document["clips"]]
         pieces = tuple(Piece(clips[number], *rest) for number, *rest in document["pieces"])
         repeats = {clips[number].key: note for number, note in document["repeats"]}
-        return cls(recordings, clips, Timeline(pieces, repeats))
+        return cls(recordings, clips, Timeline(pieces, repeats), document["lags"])
