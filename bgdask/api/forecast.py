@@ -12,15 +12,16 @@ from bgdask.io.store import Store
 from bgdask.io.store.layout import Layout
 from bgdask.io.store.state import State
 from bgdask.stages.plan import widest_margins
+from bgdask.stages.subtract import working_bytes
 from bgdask.words import count, duration, listed, size
 
 # From the benchmarks. Time is for each pixel of each frame, on quiet footage and on busy footage.
-NANOSECONDS = 3.5, 8
+NANOSECONDS = 2.5, 7
 KEEPING_NANOSECONDS = 8
 START_SECONDS = 2
 MASK_BYTES, FRAME_BYTES = 0.004, 0.5
-# These are for each pixel of one frame.
-MODEL_BYTES, MEMORY_BYTES = 50, 650
+MODEL_BYTES = 50
+"""For each pixel of one frame."""
 PROCESS_BYTES = 350e6
 
 
@@ -58,7 +59,8 @@ class Forecast:
 
     @property
     def memory_per_core(self) -> float:
-        return PROCESS_BYTES + MEMORY_BYTES * max(self._frame_sizes, default=0)
+        shapes = (camera.shape for camera in self.cameras if camera.frames_to_do)
+        return PROCESS_BYTES + max(map(working_bytes, shapes), default=0)
 
     @property
     def disk(self) -> float:

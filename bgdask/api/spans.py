@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 
 from bgdask.errors import BgdaskError
 from bgdask.io.store.writer import Writer
+from bgdask.runtime.memory import room_for
 from bgdask.runtime.pool import Crashed, Pool, node_threads, reporter
 from bgdask.runtime.progress import Bar, progress
 from bgdask.runtime.tiles import on_threads
 from bgdask.stages.plan import Plan, SpanTask
 from bgdask.stages.span import Job, Processed, process_span
-from bgdask.stages.subtract import warm_up
+from bgdask.stages.subtract import warm_up, working_bytes
 from bgdask.words import count
 
 
@@ -60,4 +61,5 @@ def _commit_each(
 
 
 def _on_worker(task: SpanTask, job: Job) -> Processed:
-    return process_span(task, job, on_threads(node_threads()), reporter())
+    with room_for(working_bytes(task.timeline.shape), node_threads()):
+        return process_span(task, job, on_threads(node_threads()), reporter())

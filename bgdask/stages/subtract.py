@@ -21,8 +21,6 @@ from bgdask.settings import Method
 from bgdask.stages.scenes import Scenes, frame_period
 from bgdask.stages.tiling import Tiling
 
-__all__ = ["POSE", "SPAN_SECONDS", "SpanResult", "margins", "serial", "subtract_span", "warm_up"]
-
 SPAN_SECONDS = 300
 _TURN_SECONDS = 2
 """The model gets a turn to learn at least this often, and at least once a window."""
@@ -39,6 +37,11 @@ def serial(tasks: Sequence[Task]) -> list[Any]:
 def margins(method: Method) -> tuple[float, float]:
     """Seconds before and after a span from which it may read samples."""
     return max(1.1 * method.absorb, 60), 120
+
+
+def working_bytes(shape: tuple[int, int]) -> int:
+    """About the most memory that a span takes, whatever its length."""
+    return 650 * shape[0] * shape[1]
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,179 @@
+"""Every command on a small input and on ten times as much, beside its floor or peer.
+
+python -m benchmarks.commands       (through cluster/try-s3.sh for the row on S3)
+
+Rewrites the table in docs/speed.md and the plot of accuracy against speed.
+"""
+
+import os
+import re
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from datetime import datetime, timedelta
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+import bgdask
+from benchmarks import footage, peers, tradeoff
+from benchmarks.speed import SCRIPT, compile_kernels
+from benchmarks.timing import command, python
+from bgdask.demo.road import save_roads
+from bgdask.demo.street import Street
+from bgdask.stages.subtract import warm_up
+
+PAGE = Path(__file__).parents[1] / "docs" / "speed.md"
+READ_PICTURES = """import sys, pathlib, PIL.Image
+for path in pathlib.Path(sys.argv[1]).iterdir(): PIL.Image.open(path).load()"""
+READ_MASKS = """import sys, xarray
+for camera in xarray.open_datatree(sys.argv[1], engine="zarr").children.values():
+    for row in range(0, len(camera.mask), 256): camera.mask[row : row + 256].values"""
+
+Row = tuple[str, float, str, float]
+"""What was timed and its seconds, then the same for its floor or peer."""
+
+
+def clip(name: str, street: Street, times: int) -> Path:
+    video = footage.video(name, street.frames)
+    return footage.looped(video, times * len(street) * street.width * street.height)
+
+
+def sequence(frames: int) -> Path:
+    def make(folder: Path) -> None:
+        street = Street(seconds=frames / 25, seed=7)
+        for part in "input", "groundtruth":
+            (folder / part).mkdir(parents=True)
+        for row, frame in enumerate(street.frames()):
+            Image.fromarray(frame).save(folder / f"input/in{row + 1:06d}.jpg", quality=90)
+            if row % 25 == 0:
+                label = Image.fromarray(street.mask(row) * 255)
+                label.save(folder / f"groundtruth/gt{row + 1:06d}.png")
+
+    return footage.made(f"sequence-{frames}", make)
+
+
+def short_files(count: int) -> Path:
+    def make(folder: Path) -> None:
+        folder.mkdir()
+        source = clip("two-seconds", Street(seconds=2, seed=8), 1)
+        for number in range(count):
+            start = datetime(2024, 1, 31, 12) + timedelta(seconds=2 * number)
+            shutil.copy(source, folder / f"gate_{start:%Y%m%d_%H%M%S}.mp4")
+
+    return footage.made(f"short-{count}", make)
+
+
+def seconds(function: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    function()
+    return time.perf_counter() - started
+
+
+def runs(times: int, out: Path) -> Iterator[Row]:
+    files, uhd = short_files(20 * times), clip("4k", Street(3840, 2160, seconds=1, seed=9), times)
+    for name, source, videos in (
+        ("20 two-second files", files, files.iterdir()),
+        ("1 s of 4K", uhd, [uhd]),
+    ):
+        ours = command("run", source, "--out", out / name).seconds
+        yield f"`run`, {name}", ours, "decoding", python(SCRIPT, "-", *videos).seconds
+
+
+def labelled(times: int, out: Path) -> Iterator[Row]:
+    folder = sequence(200 * times)
+    run = command("run", folder / "input", "--out", out / "images").seconds
+    yield (
+        "`run`, 200 JPEG frames",
+        run,
+        "Pillow reading",
+        python("-c", READ_PICTURES, folder / "input").seconds,
+    )
+    yield "`evaluate`, the same", command("evaluate", folder).seconds, "`run`", run
+    yield (
+        "`train`, 8 of them labelled",
+        command("train", folder, "--out", out / "c.json").seconds,
+        "`run`",
+        run,
+    )
+    frames, mog2 = np.stack(list(footage.enlarged(folder / "input", 1))), peers.PEERS["MOG2"]()
+    ours = seconds(lambda: bgdask.subtract(frames))
+    yield "`bgdask.subtract`, the same", ours, "MOG2", seconds(lambda: [mog2(f) for f in frames])
+
+
+def stores(times: int, out: Path) -> Iterator[Row]:
+    video, store = clip("ten-seconds", Street(1280, 720, seconds=10, seed=6), times), out / "store"
+    run, decoding = (
+        command("run", video, "--out", store).seconds,
+        python(SCRIPT, "-", video).seconds,
+    )
+    yield "`run`, 10 s of 720p", run, "the MOG2 script", python(SCRIPT, out / "mog2", video).seconds
+    if bucket := os.environ.get("BGDASK_TEST_S3"):
+        yield (
+            "`run`, the same to S3",
+            command("run", video, "--out", f"{bucket}/{out.name}").seconds,
+            "`run`",
+            run,
+        )
+    yield "`rebuild`", command("rebuild", store).seconds, "`run`", run
+    reading = "xarray reading the masks", python("-c", READ_MASKS, store).seconds
+    for name in "status", "verify", "events":
+        yield f"`{name}`", command(name, store).seconds, *reading
+    for kind in "masks", "plates", "mot", "clips", "overlay":
+        floor = ("decoding", decoding) if kind in ("clips", "overlay") else reading
+        yield (
+            f"`export {kind}`",
+            command("export", store, kind, "--out", out / kind).seconds,
+            *floor,
+        )
+    yield (
+        "`report`",
+        command("report", store, "--out", out / "r.html").seconds,
+        "decoding",
+        decoding,
+    )
+
+
+def roads(times: int, out: Path) -> Iterator[Row]:
+    folder = footage.made(f"roads-{4 * times}", lambda path: save_roads(path, 4 * times))
+    images, model = folder / "images", ("--model", out / "road.npz")
+    reading = "Pillow reading", python("-c", READ_PICTURES, images).seconds
+    learn = command("survey", "learn", images, folder / "labels", *model)
+    yield "`survey learn`, 4 images", learn.seconds, *reading
+    yield (
+        "`survey run`, the same",
+        command("survey", "run", images, *model, "--out", out / "roads").seconds,
+        *reading,
+    )
+
+
+def measure(times: int, *groups: Callable[[int, Path], Iterator[Row]]) -> list[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        return [row for group in groups for row in group(times, Path(folder))]
+
+
+def main() -> None:
+    compile_kernels()
+    warm_up()
+    measure(1, labelled, roads)  # These have kernels of their own to compile.
+    small, large = (measure(times, stores, runs, labelled, roads) for times in (1, 10))
+    lines = [
+        "| job | seconds | ten times as much | beside | seconds | ten times as much |",
+        "|---" * 6 + "|",
+    ]
+    for (name, ours, other, theirs), (_, ours_large, _, theirs_large) in zip(
+        small, large, strict=True
+    ):
+        lines.append(
+            f"| {name} | {ours:.1f} | {ours_large:.1f} | {other} | {theirs:.1f} | {theirs_large:.1f} |"
+        )
+    print(table := "\n".join(lines))
+    PAGE.write_text(re.sub(r"\| job \|.*\n(\|.*\n)*", table + "\n", PAGE.read_text()))
+    print(f"bgdask --help: {min(command('--help').seconds for _ in range(5)):.2f} s")
+    tradeoff.plot(PAGE.parent / "img" / "accuracy-speed.png")
+
+
+if __name__ == "__main__":
+    main()
