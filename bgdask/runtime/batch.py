@@ -78,6 +78,10 @@ class BatchCluster(Cluster):
         # Dask asserts that every job has started, after it has cancelled them.
         with suppress(AssertionError):
             self._cluster.close()
+        # dask-jobqueue would leave the workers' certificates until the cluster is collected.
+        for part in "ca_file", "cert", "key":
+            if file := getattr(self._cluster, f"_job_{part}", None):
+                file.close()
 
     async def _tend(self) -> None:
         try:

@@ -47,7 +47,10 @@ def test_jobs_follow_the_work_and_end_with_it(slurm, profile, tmp_path, monkeypa
         monkeypatch.setattr(batch, "IDLE_SECONDS", 60)
         assert dict(pool.map(square, [3])) == {3: 9}
         assert len(queued(name)) == 1
+        [key] = tmp_path.glob("bgdask-logs/*.key.*")
+        assert key.stat().st_mode & 0o077 == 0
     assert queued(name) == []
+    assert not key.exists()
 
 
 def test_a_job_that_reaches_its_wall_time_is_replaced(slurm, profile, tmp_path):
