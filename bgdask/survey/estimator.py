@@ -16,9 +16,15 @@ class OnlineForestClassifier(ClassifierMixin, BaseEstimator):
     Every class weighs the same, however rare. It keeps no samples, and its size is fixed.
     """
 
-    def __init__(self, n_estimators: int = TREES, max_leaves: int = LEAVES, random_state: int = 0):
+    def __init__(
+        self,
+        n_estimators: int = TREES,
+        max_leaves: int = LEAVES,
+        max_features: int = 32,
+        random_state: int = 0,
+    ):
         self.n_estimators, self.max_leaves = n_estimators, max_leaves
-        self.random_state = random_state
+        self.max_features, self.random_state = max_features, random_state
 
     def fit(self, X: Any, y: Any) -> Self:
         if hasattr(self, "forests_"):
@@ -52,9 +58,11 @@ class OnlineForestClassifier(ClassifierMixin, BaseEstimator):
 
     def _plant(self, classes: np.ndarray) -> None:
         """The forests are those of the last class first. Two classes need only that one."""
-        if min(self.n_estimators, self.max_leaves) < 1:
-            raise ValueError("n_estimators and max_leaves must be at least 1")
+        if min(self.n_estimators, self.max_leaves, self.max_features) < 1:
+            raise ValueError("n_estimators, max_leaves and max_features must be at least 1")
         sizes = self.n_features_in_, self.n_estimators, self.max_leaves
         count = 1 if len(classes) == 2 else len(classes)
         self.classes_ = classes
-        self.forests_ = [Forest.plant(*sizes, self.random_state + i) for i in range(count)]
+        self.forests_ = [
+            Forest.plant(*sizes, self.random_state + i, self.max_features) for i in range(count)
+        ]

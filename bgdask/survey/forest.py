@@ -14,7 +14,7 @@ GRACE = 32
 PATIENCE = 0.07
 """A tie is broken once a split would save this much impurity for each node of the tree."""
 SUBSET = 10
-"""The features that each tree may test, at most."""
+"""The features that each tree may test, at most. With more, it learns images by heart."""
 
 
 @dataclass
@@ -27,9 +27,16 @@ class Forest:
     seed: int
 
     @classmethod
-    def plant(cls, features: int, trees: int = TREES, leaves: int = LEAVES, seed: int = 0) -> Self:
+    def plant(
+        cls,
+        features: int,
+        trees: int = TREES,
+        leaves: int = LEAVES,
+        seed: int = 0,
+        subset: int = SUBSET,
+    ) -> Self:
         rng = np.random.default_rng(seed)
-        k, nodes = min(SUBSET, (3 * features + 3) // 4), 2 * leaves - 1
+        k, nodes = min(subset, (3 * features + 3) // 4), 2 * leaves - 1
         state = Trees(
             subset=np.array([rng.permutation(features)[:k] for _ in range(trees)], np.uint32),
             size=np.ones(trees, np.int64),
