@@ -7,10 +7,7 @@ python -m benchmarks.cluster feed
 
 import os
 import shutil
-import subprocess
-import sys
 import tempfile
-import time
 from contextlib import closing
 from pathlib import Path
 
@@ -19,6 +16,7 @@ from distributed import Client
 
 from benchmarks import feed, footage
 from benchmarks.store import pixels
+from benchmarks.timing import command
 from bgdask.io.location import locate
 from bgdask.words import size
 from tests.relay import Relay
@@ -26,10 +24,7 @@ from tests.runtime.jobs import scheduler, worker
 
 
 def run(files: list, store: object, *options: object, **process: object) -> float:
-    started = time.perf_counter()
-    command = [sys.executable, "-m", "bgdask", "run", *files, "--out", store, *options]
-    subprocess.run(list(map(str, command)), check=True, capture_output=True, **process)
-    return time.perf_counter() - started
+    return command("run", *files, "--out", store, *options, **process).seconds
 
 
 def on_cores(count: int, files: list[Path], store: Path) -> float:

@@ -166,9 +166,15 @@ def main() -> None:
     for (name, ours, other, theirs), (_, ours_large, _, theirs_large) in zip(
         small, large, strict=True
     ):
-        lines.append(
-            f"| {name} | {ours:.1f} | {ours_large:.1f} | {other} | {theirs:.1f} | {theirs_large:.1f} |"
+        cells = (
+            name,
+            f"{ours:.1f}",
+            f"{ours_large:.1f}",
+            other,
+            f"{theirs:.1f}",
+            f"{theirs_large:.1f}",
         )
+        lines.append(f"| {' | '.join(cells)} |")
     print(table := "\n".join(lines))
     PAGE.write_text(re.sub(r"\| job \|.*\n(\|.*\n)*", table + "\n", PAGE.read_text()))
     print(f"bgdask --help: {min(command('--help').seconds for _ in range(5)):.2f} s")

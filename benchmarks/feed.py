@@ -15,19 +15,21 @@ from benchmarks.footage import made
 from bgdask.api import spans
 from bgdask.demo.street import encode
 from bgdask.io.discover import discover
+from bgdask.io.frames import WINDOW
 from bgdask.io.index import index_recording
 from bgdask.io.location import locate
 from bgdask.io.recording import NS
 from bgdask.io.store.ledger import Ledger
 from bgdask.io.store.state import Recipe, State
 from bgdask.io.store.writer import Writer, writing
+from bgdask.kernels.layout import POSE
 from bgdask.models.classifier import Classifier
 from bgdask.runtime.pool import connect
 from bgdask.settings import Compute, Settings
 from bgdask.stages import span
 from bgdask.stages.plan import Plan, SpanTask, unfinished, widest_margins
 from bgdask.stages.span import Job, Processed
-from bgdask.stages.subtract import POSE, SPAN_SECONDS, WINDOW, SpanResult
+from bgdask.stages.subtract import SPAN_SECONDS, SpanResult
 
 CAMERAS, HOURS, FPS, SHAPE = 100, 30 * 24, 25, (16, 16)
 SECONDS = 45

@@ -6,8 +6,6 @@ Footage is made in FOLDER the first time, and used again after that.
 """
 
 import shutil
-import subprocess
-import sys
 import time
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -15,6 +13,7 @@ from pathlib import Path
 import click
 import zarr
 
+from benchmarks.timing import command
 from bgdask.demo.street import Street
 from bgdask.io.location import locate
 from bgdask.io.store import Store, variables
@@ -38,10 +37,7 @@ def repeated(folder: Path, clip: Path | None, seconds: float, size: tuple[int, i
 
 
 def timed(*arguments: object) -> float:
-    started = time.perf_counter()
-    command = [sys.executable, "-m", "bgdask", *map(str, arguments)]
-    subprocess.run(command, check=True, capture_output=True)
-    return time.perf_counter() - started
+    return command(*arguments).seconds
 
 
 def pixels(store: Path) -> int:

@@ -1,13 +1,15 @@
 """Progress on standard error: a bar on a terminal, and a line now and then in a log."""
 
+import math
 import sys
 import threading
 import time
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
-from datetime import timedelta
 
-WIDTH = 20
+from tqdm import tqdm
+
+_KNOWN_TOTAL = "{desc} [{bar:20}] {percentage:3.0f}%  {rate_fmt}, {remaining} left"
 REDRAW_SECONDS, LOG_SECONDS = 0.25, 30
 
 _screen = threading.Lock()
@@ -46,15 +48,16 @@ class Bar:
             self._running[task] = amount
 
     def __str__(self) -> str:
-        done = self.done
-        rate = done / max(time.monotonic() - self._started, 1e-3)
-        speed = f"{rate:,.{0 if rate >= 100 else 1}f} {self.unit}/s"
-        if not self.total:
-            return f"{self.description}: {done:,.0f} {self.unit}, {speed}"
-        share = min(done / self.total, 1)
-        left = timedelta(seconds=round(self.total * (1 - share) / rate)) if rate else "?"
-        filled = "#" * round(WIDTH * share)
-        return f"{self.description} [{filled:<{WIDTH}}] {share:4.0%}  {speed}, {left} left"
+        layout = _KNOWN_TOTAL if self.total else "{desc}: {n:,.0f}{unit}, {rate_fmt}"
+        return tqdm.format_meter(
+            min(self.done, self.total or math.inf),
+            self.total,
+            time.monotonic() - self._started,
+            prefix=self.description,
+            ascii=True,
+            unit=f" {self.unit}",
+            bar_format=layout,
+        )
 
 
 @contextmanager

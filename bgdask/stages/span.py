@@ -18,10 +18,11 @@ from bgdask.io.store.frames import KeptFootage, keep_frames
 from bgdask.io.store.records import Fault, Pass, Record
 from bgdask.io.store.state import Recipe
 from bgdask.io.stretch import Loss
+from bgdask.kernels.layout import POSE
 from bgdask.models.classifier import Classifier
 from bgdask.stages.masks import MaskSink
 from bgdask.stages.plan import SpanTask
-from bgdask.stages.subtract import POSE, Parallel, SpanResult, margins, serial, subtract_span
+from bgdask.stages.subtract import Parallel, SpanResult, margins, serial, subtract_span
 from bgdask.stages.summarise import Summariser
 
 GONE = "it was deleted or changed before it could be processed"

@@ -13,7 +13,6 @@ from bgdask.io.arrays import ArrayFootage
 from bgdask.io.footage import BACKGROUND, UNPROCESSED, Box, Footage
 from bgdask.io.frames import WINDOW, RollingWindow
 from bgdask.kernels.lanes import Array
-from bgdask.kernels.layout import POSE
 from bgdask.models.background import Background, Evidence, Tile, cell_size
 from bgdask.models.classifier import Classifier, Workspace
 from bgdask.models.samples import Samples

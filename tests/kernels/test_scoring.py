@@ -59,7 +59,7 @@ def test_colour_inputs_are_in_proportion_to_the_log_ratios():
     parameters = scenes.parameters(case.mixtures)[:, :3]
     costs = naive.costs(case.features[:3], *parameters)
     plate = np.take_along_axis(parameters[0], costs.argmin(axis=1)[:, None], axis=1)[:, 0]
-    no_tie = (np.diff(np.sort(costs, axis=1), axis=1)[:, 0] > 0.2).all(axis=0)
+    no_tie = (np.diff(np.sort(costs, axis=1)[:, :2], axis=1)[:, 0] > 0.2).all(axis=0)
     assert no_tie.mean() > 0.5
     expected = naive.colour_ratios(case.features[:3], plate)
     for found, ratio in zip(case.score()[1][FEATURES:], expected, strict=True):

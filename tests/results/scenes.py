@@ -7,10 +7,11 @@ import numpy as np
 
 import bgdask
 from bgdask.demo.street import encode
+from bgdask.kernels.layout import POSE
 from bgdask.results.listing import all_records
 from bgdask.results.search import Search
 from bgdask.runtime.pool import using
-from bgdask.stages.subtract import POSE, SpanResult
+from bgdask.stages.subtract import SpanResult
 
 FPS = 10
 NOON = datetime(2024, 1, 31, 12)

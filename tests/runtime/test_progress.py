@@ -12,7 +12,7 @@ def test_a_bar_gives_the_rate_and_the_time_left(monkeypatch):
     bar.report("finished", 700)
     bar.advance(1500, "finished")
     bar.report("running", 500)
-    assert str(bar) == "masks [#####               ]  25%  200 frames/s, 0:00:30 left"
+    assert str(bar) == "masks [#####               ]  25%  200.00 frames/s, 00:30 left"
 
 
 def test_a_short_job_writes_nothing_to_a_log(capsys):
