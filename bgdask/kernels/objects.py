@@ -18,10 +18,10 @@ COLUMNS = 14
 MOST_BLOBS = 256
 
 # The columns of a table of tracks. Each starts with its last box; ANCHOR starts another box.
-_ID, _BORN, _SEEN, _SPEED, _TRAVEL, _ANCHOR, _REST = 4, 5, 6, 7, 9, 11, 15
-TRACK_COLUMNS = 18
+_ID, _BORN, _SEEN, _SPEED, _TRAVEL, _ANCHOR, _REST, _SURE = 4, 5, 6, 7, 9, 11, 15, 18
+TRACK_COLUMNS = 19
 COAST = 1.0
-"""An object that is out of sight is expected back for this many seconds."""
+"""A lost object is expected back for this many seconds after it was last just where expected."""
 _REACH = 4.0  # In its own sizes a second: how far from its expected place an object may be found.
 _LEAP = 1.5  # And how many sizes further, while its speed is unknown.
 _SPEED_SECONDS = 0.25
@@ -287,6 +287,8 @@ def link(tracks: Tracks, blobs: Table, second: float, objects: int) -> tuple[Tra
                 track[edge] = track[_ANCHOR + edge] = blob[edge]
             track[_ID], track[_BORN], track[_SEEN] = objects, second, second
             objects += 1
+        if blob[SMOOTH] or track_of[number] < 0:
+            track[_SURE] = second
         _advance(track, blob, second)
         blob[STIRS] = _stirs(track[_REST:], blob)
         blob[OBJECT], blob[TRAVEL_X], blob[TRAVEL_Y] = (
@@ -297,8 +299,8 @@ def link(tracks: Tracks, blobs: Table, second: float, objects: int) -> tuple[Tra
     live = len(blobs)
     for number in range(len(tracks)):
         track = tracks[number]
-        patience = min(COAST, track[_SEEN] - track[_BORN])
-        if second - track[_SEEN] < patience and number not in track_of and live < 2 * MOST_BLOBS:
+        patience = min(COAST, track[_SURE] - track[_BORN])
+        if second - track[_SURE] < patience and number not in track_of and live < 2 * MOST_BLOBS:
             _copy(track, after[live])
             live += 1
     return after[:live], objects

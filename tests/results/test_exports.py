@@ -137,7 +137,7 @@ def test_an_overlay_tints_the_mask_and_boxes_the_object(gate, gate_masks, tmp_pa
 def test_masks_are_named_and_valued_as_cdnet_expects(gate, gate_masks, tmp_path):
     files = bgdask.export(gate, "masks", tmp_path).files
     assert files == [tmp_path / "gate" / f"bin{n:06}.png" for n in range(1, 401)]
-    assert np.array_equal(decoded(tmp_path / "gate" / "bin%06d.png"), 255 * gate_masks)
+    assert np.array_equal(decoded(*files), 255 * gate_masks)
     few = bgdask.export(gate, "masks", tmp_path / "few", min_size=500).files
     assert [path.name for path in few] == [path.name for path in files[80:121]]
 

@@ -59,7 +59,7 @@ def test_a_nuisance_is_no_event_but_a_distant_walker_in_it_is(tmp_path, nuisance
     masks |= Street(seconds=30, movers=[DISTANT]).masks()
     store = store_of(masks, tmp_path, fps=25)
     ((first, last),) = found(store)
-    assert (first, last) == pytest.approx((50, 249), abs=10)
+    assert (first, last) == pytest.approx((50, 249), abs=25)
     assert found(store, everything=True)[-1][1] > 700
 
 

@@ -152,7 +152,7 @@ def _packets(part: _Part, output: Any, in_band: bool) -> Iterator[Any]:
         if (
             made is not None
         ):  # The tag that the source's container gave the codec may not suit ours.
-            made.time_base, made.codec_tag = TICK, "\0" * 4
+            made.time_base, made.codec_context.codec_tag = TICK, "\0" * 4
         for number, packet in tape.read(min(wanted), max(wanted)):
             if number in wanted:
                 wanted.remove(number)
