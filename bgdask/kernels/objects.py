@@ -240,8 +240,8 @@ def _shared_shift(box: Tracks, blob: Table, axis: int) -> float:
 def _advance(track: Tracks, blob: Table, second: float) -> None:
     """Move a track on to its blob.
 
-    Travel is how far the blob drags an anchor box, so slow movement adds up. A sudden change of
-    size resets the anchor and counts for nothing, so a clock's changing digits go nowhere.
+    Travel is how far the blob drags an anchor box, so slow movement adds up. A jump or a sudden
+    change of size resets the anchor and counts for nothing, so a clock's digits go nowhere.
     """
     wait, anchor = second - track[_SEEN], track[_ANCHOR:]
     steady = _alike(track, blob)
@@ -250,7 +250,7 @@ def _advance(track: Tracks, blob: Table, second: float) -> None:
             speed = _shared_shift(track, blob, axis) / wait
             weight = wait / min(second - track[_BORN], max(wait, _SPEED_SECONDS))
             track[_SPEED + axis] += weight * (speed - track[_SPEED + axis])
-        if not steady:
+        if not (steady and blob[SMOOTH]):
             anchor[axis], anchor[axis + 2] = blob[axis], blob[axis + 2]
         shift = _shared_shift(anchor, blob, axis)
         track[_TRAVEL + axis] += shift

@@ -73,5 +73,10 @@ def judge(traits: Traits, shape: tuple[int, int]) -> NDArray[np.int64]:
     alive = (lively >= np.maximum(LIVELY_SECONDS, LIVELY_SHARE * seconds)) | (
         across >= 1.25 * width
     )
-    conditions = [speck | streak | rain | erratic, travels | (person_sized & alive), person_sized]
+    lingers = (seconds >= 1) | (area >= (2 * large) ** 2)
+    conditions = [
+        speck | streak | rain | erratic,
+        travels | (person_sized & alive),
+        person_sized & lingers,
+    ]
     return np.select(conditions, [NEVER, ALWAYS, WHILE_STIRRING], NEVER)
