@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from bgdask.api.strands import strands
-from bgdask.io import names
+from bgdask.io import names, rolling
 from bgdask.io.cameras import group
 from bgdask.io.discover import is_present
 from bgdask.io.index import failed, index_recording
@@ -35,7 +35,9 @@ def catalogue(
     stored = {camera.name: camera.ledger for camera in store.each_camera()} if store else {}
     known = {name: r for ledger in stored.values() for name, r in ledger.recordings.items()}
     new = [s for s in sources if s.url not in known or known[s.url].stamp != s.stamp]
-    indexed = {recording.source: recording for recording in index(pool, new, settings)}
+    indexed = {
+        recording.source: recording for recording in _brought_up_to_date(pool, new, known, settings)
+    }
     changed = _changed_cameras(pool, stored, known, indexed, settings) if indexed else {}
     _check_ignored(settings, store, changed)
 
@@ -43,6 +45,19 @@ def catalogue(
     unusable = [recording for recording in earlier if locate(recording.source).exists()]
     unusable += [recording for recording in indexed.values() if not recording.clips]
     return Catalogue(changed, sorted(unusable, key=lambda recording: recording.source))
+
+
+def _brought_up_to_date(
+    pool: Pool, sources: list[Source], known: dict[str, Recording], settings: Settings
+) -> Iterator[Recording]:
+    """Index each source: whole, or only its new images if old ones have been deleted."""
+    stays = {s: rolling.what_stays(known[s.url], s, settings) for s in sources if s.url in known}
+    kept = {source: clips for source, clips in stays.items() if clips}
+    yield from index(pool, [source for source in sources if source not in kept], settings)
+    rests = (rolling.remainder(source, clips) for source, clips in kept.items())
+    added = {r.source: r for r in index(pool, [rest for rest in rests if rest.images], settings)}
+    for source, clips in kept.items():
+        yield rolling.joined(source, clips, added.get(source.url))
 
 
 def index(pool: Pool, sources: list[Source], settings: Settings) -> Iterator[Recording]:
@@ -122,8 +137,11 @@ def _homes(stored: dict[str, Ledger], successors: dict[str, Recording]) -> dict[
     otherwise lose its name.
     """
     homes: dict[ClipKey, str] = {}
+    carried = {(c.key, c.stamp) for recording in successors.values() for c in recording.clips}
     for name, ledger in stored.items():
-        unchanged = [clip for clip in ledger.clips if clip.source not in successors]
+        unchanged = [
+            c for c in ledger.clips if c.source not in successors or (c.key, c.stamp) in carried
+        ]
         replaced = (old for old in ledger.clips if old.source in successors)
         same_size = (
             c for old in replaced for c in successors[old.source].clips if c.shape == old.shape

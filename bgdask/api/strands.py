@@ -8,7 +8,7 @@ from bgdask.io import names
 from bgdask.io.discover import is_present
 from bgdask.io.overlaps import true_lag
 from bgdask.io.placing import Overlap, rivals
-from bgdask.io.recording import Clip, Recording
+from bgdask.io.recording import Clip, ClipKey, Recording
 from bgdask.io.store.ledger import Ledger
 from bgdask.runtime.pool import Crashed, Pool
 from bgdask.runtime.progress import progress
@@ -29,7 +29,8 @@ def strands(
     kept = (recordings.get(s) == r for each in stored.values() for s, r in each.recordings.items())
     if before.keys() == set(clips) and all(kept):
         return dict(stored)
-    homes, rest, numbers = {}, clips, count(1)
+    homes: dict[ClipKey, str] = {}
+    rest, numbers = clips, count(1)
     while rest:
         camera = names.strand(name, next(numbers))
         homes |= {clip.key: camera for clip in rest}

@@ -4,6 +4,7 @@ import hashlib
 import mimetypes
 import os
 import re
+import zlib
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator
 from glob import has_magic
@@ -210,5 +211,6 @@ def _image_sources(
         listing = repr([(name, *stats[name]) for name in files]).encode()
         url = folder if len(kept) == 1 else f"{folder}/{key}.{names.suffix(files[0])}"
         digest = hashlib.sha256(listing).hexdigest()[:24]
-        sources.append(Source(url, f"{digest}/{files[0]}/{files[-1]}", tuple(files)))
+        stamps = tuple(zlib.crc32(stamp(stats[name]).encode()) for name in files)
+        sources.append(Source(url, f"{digest}/{files[0]}/{files[-1]}", tuple(files), stamps))
     return sources

@@ -100,6 +100,7 @@ def index_images(
     layouts, faults, digest = _layouts(folder, files)
     listing = zlib.compress(os.fsencode("/".join(files)))
     held = np.array([name not in faults for name in files])
+    stamps = dict(zip(source.images, source.image_stamps, strict=True))
     clips, first = [], 0
     for (shape, orientation), run in groupby(layouts):
         stop = first + len(list(run))
@@ -117,6 +118,7 @@ def index_images(
             orientation=orientation,
             timed=start is not None,
             images=listing,
+            image_stamps=np.array([stamps[name] for name in files[first:stop]], "<u4").tobytes(),
         )
         clips.append(clip)
         first = stop

@@ -26,6 +26,8 @@ class Source(NamedTuple):
     """Changes whenever the file does."""
     images: tuple[str, ...] = ()
     """For a folder of frames, their names in order."""
+    image_stamps: tuple[int, ...] = ()
+    """For each of those, 32 bits that change when the file does."""
 
 
 class Table(NamedTuple):
@@ -84,7 +86,9 @@ class Clip:
     timed: bool = True
     """False if its frame rate is only assumed."""
     images: bytes = b""
-    """For a folder of frames, the names of all the recording's files, compressed."""
+    """For a folder of frames, the names of all the files that were indexed with it, compressed."""
+    image_stamps: bytes = b""
+    """Those of its own rows' files."""
     clock: int | None = None
     """When the recording starts, in UTC nanoseconds."""
     precision: float = 0
@@ -144,17 +148,20 @@ class Clip:
         return _unpack(self.table)
 
     def to_json(self) -> dict[str, Any]:
-        values = {name: getattr(self, name) for name in self.__slots__[2:]}
+        values = {name: getattr(self, name) for name in self.__slots__[1:]}
+        if not self.images:  # Only a folder is indexed a part at a time.
+            del values["stamp"]
         return values | {name: b64encode(values[name]).decode() for name in _BINARY}
 
     @classmethod
     def from_json(cls, source: str, stamp: str, values: dict[str, Any]) -> "Clip":
         parsed: dict[str, Any] = {name: b64decode(values[name]) for name in _BINARY}
         parsed["shape"], parsed["gaps"] = tuple(values["shape"]), tuple(values["gaps"])
-        return cls(source, stamp, **(values | parsed))
+        parsed["stamp"] = values.get("stamp", stamp)
+        return cls(source, **(values | parsed))
 
 
-_BINARY = ("view", "table", "images")
+_BINARY = ("view", "table", "images", "image_stamps")
 
 
 @dataclass(frozen=True, slots=True)
