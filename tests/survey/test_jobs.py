@@ -49,7 +49,7 @@ def test_the_quick_start(tmp_path):
     assert len(rows) == 4
     for row in rows:
         found, true = (read(tmp_path / f"{f}/{row['image']}.png") for f in ("found", "new/labels"))
-        assert (found == true).mean() > 0.97
+        assert (found != true).sum() < (true != 0).sum() / 2
         assert int(row["defect_pixels"]) == (found == 2).sum()
         assert float(row["marking_share"]) == pytest.approx((found == 1).mean(), abs=1e-6)
         assert read(tmp_path / f"found/overlays/{row['image']}.jpg").shape == (320, 480, 3)
