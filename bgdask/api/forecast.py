@@ -83,7 +83,7 @@ class Forecast:
             yield (
                 f"{camera.name}: {camera.shape[1]}x{camera.shape[0]},"
                 f" {count(len(camera.recordings), 'recording')},"
-                f" {camera.seconds / 3600:,.2f} hours,"
+                f" {_length(camera.seconds)},"
                 f" {camera.frames_to_do:,} of {count(camera.frames, 'frame')} to do"
             )
             yield from listed(camera.recordings, most=5)
@@ -93,13 +93,17 @@ class Forecast:
         if self.failed:
             yield f"Unreadable: {count(len(self.failed), 'recording')}."
             yield from listed([f"{source}: {reason}" for source, reason in self.failed.items()])
-        hours, (quiet, busy) = sum(c.seconds for c in self.cameras) / 3600, self.seconds
-        yield f"In all: {count(len(self.cameras), 'camera')}, {hours:,.2f} hours of footage."
+        seconds, (quiet, busy) = sum(c.seconds for c in self.cameras), self.seconds
+        yield f"In all: {count(len(self.cameras), 'camera')}, {_length(seconds)} of footage."
         yield (
             f"Expected on {count(self.cores, 'core')}: time {duration(quiet)} to {duration(busy)},"
             f" memory {size(self.memory_per_core)} a core, disk {size(self.disk)}."
         )
         yield "Nothing was written. Leave out --dry-run to start."
+
+
+def _length(seconds: float) -> str:
+    return f"{seconds / 3600:,.2f} hours" if seconds >= 600 else duration(seconds)
 
 
 def forecast(

@@ -10,7 +10,7 @@ from bgdask.io.timeline import Timeline
 _BATCH = 250
 _CELLS, _SMALLEST_CELL = 48, 8
 _ENCODING = 12
-"""The most by which encoding a picture again changes the mean grey level of a cell."""
+"""The most by which encoding a picture again changes a cell's grey level; twice so in motion."""
 _MOTION = 16
 
 
@@ -34,13 +34,14 @@ def true_lag(overlap: Overlap) -> float | None:
         ours = _cells(other, range(start, max(stops.values())))
         opening = ours[0] if opening is None else opening
         still = min([still, *(start + _moved(ours, opening)[:1]).tolist()])
+        allowed = _ENCODING * (1 + (np.ptp(np.nan_to_num(ours), axis=0) > 2 * _MOTION))
         twins = {lag: _nearest(times, own[start:stop] + lag) for lag, stop in stops.items()}
         rows = range(min(t[0] for t in twins.values()), max(t[-1] for t in twins.values()) + 1)
         theirs = _cells(one, rows)
         for lag, twin in twins.items():
             held = ~np.isnan(ours[: len(twin), 0, 0])
             difference = abs(ours[: len(twin)] - theirs[twin - rows.start])[held]
-            if (difference <= _ENCODING).all():
+            if (difference <= allowed).all():
                 errors[lag] += np.square(difference).mean(axis=(1, 2)).tolist()
             else:
                 del errors[lag]

@@ -89,3 +89,8 @@ def test_one_creation_time_in_every_file_loses_no_frame(tmp_path):
         remux(part, tmp_path / "gate" / f"{name}.mp4", prepare=tag)
     shutil.copy(tmp_path / "gate" / "dawn.mp4", tmp_path / "gate" / "saved again.mp4")
     assert list(frames(tmp_path / "gate").values()) == [150]
+
+
+def test_short_footage_is_forecast_in_seconds(tmp_path):
+    footage = save(tmp_path / "gate", 0, 0, 100)
+    assert "1 camera, 4 s of footage" in str(bgdask.dry_run(footage, tmp_path / "store"))
