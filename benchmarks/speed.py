@@ -1,9 +1,5 @@
-"""`bgdask run` beside the MOG2 script, both on two cores: `python -m benchmarks.speed [CASE...]`.
+"""`bgdask run` beside the MOG2 script, both on two cores: `python -m benchmarks.speed [CASE...]`."""
 
-With NUMBA_CPU_NAME=haswell and NUMBA_CPU_FEATURES=+avx2,+fma the kernels use AVX2.
-"""
-
-import json
 import os
 import tempfile
 from functools import partial
@@ -13,6 +9,7 @@ import click
 
 from benchmarks import footage, stages
 from benchmarks.timing import command, python
+from bgdask.demo.street import Street
 
 CASES = {
     "busy": (footage.busy, 2),
@@ -23,26 +20,30 @@ CASES = {
 }
 """The footage of each, and the ratio that is its goal."""
 SCRIPT = Path(__file__).with_name("mog2.py")
-RESULTS = footage.BENCH / "speed.json"
 
 
-def compile_kernels() -> None:
+AVX2 = os.environ | {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": ""}
+"""With the name alone, Numba would still use this machine's features."""
+
+
+def compile_kernels(**process: object) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        command("demo", cwd=folder)
+        command("run", footage.video("tiny", Street(seconds=2).frames), "--out", folder, **process)
 
 
-def compare(case: str) -> dict[str, float]:
+def compare(case: str) -> None:
     make, goal = CASES[case]
     videos = make()
     with tempfile.TemporaryDirectory() as folder:
         decoding, script = python(SCRIPT, "-", *videos), python(SCRIPT, folder, *videos)
         ours = command("run", *videos, "--out", Path(folder, "store"), "--workers", 2)
-    pixels, costs = stages.pixels_in(videos), {"decoding": decoding, "MOG2": script, "bgdask": ours}
+        avx2 = command("run", *videos, "--out", Path(folder, "avx2"), "--workers", 2, env=AVX2)
+    pixels = stages.pixels_in(videos)
+    costs = {"decoding": decoding, "MOG2": script, "bgdask": ours, "with AVX2": avx2}
     ns = {name: 2e9 * cost.seconds / pixels for name, cost in costs.items()}
     times = ", ".join(f"{n} {cost.seconds:.1f} s ({ns[n]:.2f} ns)" for n, cost in costs.items())
     ratio = script.seconds / ours.seconds
     print(f"{case}, {pixels / 1e9:.1f} Gpx: {times}; {ratio:.2f}x, goal {goal}; {ours.peak:.2f} GB")
-    return ns
 
 
 @click.command()
@@ -51,9 +52,9 @@ def compare(case: str) -> dict[str, float]:
 def main(cases: tuple[str, ...], by_stage: bool) -> None:
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
     compile_kernels()
+    compile_kernels(env=AVX2)
     for case in cases or CASES:
-        results = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
-        RESULTS.write_text(json.dumps(results | {case: compare(case)}))
+        compare(case)
         if by_stage and case != "long":
             stages.show(CASES[case][0]())
 
