@@ -1,4 +1,4 @@
-"""`bgdask run` beside the MOG2 script, both on two cores: `python -m benchmarks.speed [CASE...]`."""
+"""`bgdask run` beside the MOG2 script on two cores: `python -m benchmarks.speed [CASE...]`."""
 
 import os
 import tempfile

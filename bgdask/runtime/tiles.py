@@ -17,7 +17,8 @@ def on_threads(threads: int) -> Callable[[Sequence[Callable[[], Any]]], list[Any
     """A runner of tasks. All spans in a process share its threads, so one span can use them all."""
 
     def parallel(tasks: Sequence[Callable[[], Any]]) -> list[Any]:
-        graph = {("tile", number): (task,) for number, task in enumerate(tasks)}
+        # Dask starts with the last name, and the first task is the longest.
+        graph = {f"task-{len(tasks) - number:09d}": (task,) for number, task in enumerate(tasks)}
         return list(dask.threaded.get(graph, list(graph), pool=_pool(threads)))
 
     return parallel
