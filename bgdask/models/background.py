@@ -107,23 +107,39 @@ class Background:
 
     def guide(self) -> Guide:
         """A guide in the light of the footage, like the plate."""
-        widths = self._picture(1, 0, layout.WIDTH) / np.float32(layout.LEVEL_STEPS * self.boost)
+        widths = self.picture(1, 0, layout.WIDTH) / np.float32(layout.LEVEL_STEPS * self.boost)
         return Guide(packed(Frame.from_rgb(self.plate())), self.shape, widths)
 
     def plate(self) -> Array:
         """The heaviest colours as (y, x, rgb)."""
-        means = np.moveaxis(self._picture(slice(3), 0, layout.MEAN), 0, 2)
+        means = np.moveaxis(self.picture(slice(3), 0, layout.MEAN), 0, 2)
         scale = np.float32(1 / layout.LEVEL_STEPS / self.boost)
         return np.clip(means * scale + 0.5, 0, 255).astype(np.uint8)
 
-    def parameters(self) -> dict[str, Array]:
+    def parameters(self) -> dict[str, Any]:
         """Each parameter as (feature, mode, y, x), in the steps of `kernels.layout`."""
         names = {"mean": layout.MEAN, "width": layout.WIDTH, "weight": layout.WEIGHT}
-        return {name: self._picture(slice(None), slice(None), at) for name, at in names.items()}
+        return {name: _ByFeature(self, at) for name, at in names.items()}
 
-    def _picture(self, feature: int | slice, mode: int | slice, parameter: int) -> Array:
+    def picture(self, feature: int | slice, mode: int | slice, parameter: int) -> Array:
+        """One parameter of some features and modes, as (..., y, x)."""
         blocks = np.moveaxis(
             self.mixtures[:, :, :, feature, mode, parameter], (0, 2, 1), (-4, -3, -2)
         )
         picture = blocks.reshape(*blocks.shape[:-4], blocks.shape[-4] * BLOCK, -1)
         return picture[..., : self.shape[0], : self.shape[1]]
+
+
+class _ByFeature:
+    """One parameter of a model. Each feature is copied out when it is read, to spare memory."""
+
+    def __init__(self, model: Background, parameter: int):
+        self._model, self._parameter = model, parameter
+        self.shape = (layout.FEATURES, layout.MODES, *model.shape)
+        self.dtype = model.mixtures.dtype
+
+    def __len__(self) -> int:
+        return layout.FEATURES
+
+    def __getitem__(self, feature: int) -> Array:
+        return self._model.picture(feature, slice(None), self._parameter)
