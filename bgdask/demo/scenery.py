@@ -82,12 +82,14 @@ def _draw_house(canvas: _Canvas, left: float, right: float, rng: np.random.Gener
     bays = np.linspace(left + 0.01, right - 0.012, rng.integers(3, 6))
     bay = bays[1] - bays[0]
     for x in bays[:-1]:
-        for y in np.arange(0.19, roof + 0.025, -0.09):
+        for y in np.arange(0.19, roof + 0.025, -0.09).tolist():
             canvas.box((232, 228, 216), x + 0.2 * bay, y - 0.004, x + 0.8 * bay, y + 0.062)
             glass = _shade((62, 84, 108), rng.uniform(0.6, 1.6))
             canvas.box(glass, x + 0.25 * bay, y, x + 0.75 * bay, y + 0.055)
         shop = _shade((70, 84, 92), rng.uniform(0.6, 1.5))
-        canvas.box(shop, x + 0.08 * bay, 0.31, x + 0.92 * bay, rng.choice([0.38, FAR_PAVEMENT]))
+        canvas.box(
+            shop, x + 0.08 * bay, 0.31, x + 0.92 * bay, float(rng.choice([0.38, FAR_PAVEMENT]))
+        )
     awning = _AWNINGS[rng.integers(len(_AWNINGS))]
     canvas.box(awning, left + 0.006, 0.28, right - 0.01, 0.312, radius=0.006)
 

@@ -109,7 +109,7 @@ def with_lost_rows(timing: Timing, packets: NDArray[np.void]) -> Timing:
     # Bytes that belong to no packet, beyond a container's own padding, once held frames.
     unexplained = slack > 2 * usual + np.median(packets["size"]) * 2 + packets["size"] // 16 + 64
     damaged = np.concatenate([[0], np.cumsum((packets["damage"] != 0) | unexplained)])
-    beside = timing.packet[1:, None] + [-6, 7]
+    beside = timing.packet[1:, None] + np.array([-6, 7], np.int64)
     missing *= np.diff(damaged[np.clip(beside, 0, len(packets))]).ravel() > 0
     missing *= (steps < _LONGEST_LOSS) & (missing < 1000 + 10 * len(packets))
     if missing.sum() > 1000 + 10 * len(packets):

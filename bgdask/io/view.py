@@ -73,7 +73,8 @@ def vectors(signatures: Sequence[bytes]) -> NDArray[np.float32]:
     packed = np.frombuffer(edges, np.uint8).reshape(-1, 1, *CELLS)
     cells = _centred(np.concatenate([packed >> 4, packed & 15], axis=1).astype(np.float32))
     flat = cells.reshape(len(cells), -1)
-    return flat / np.maximum(np.linalg.norm(flat, axis=1, keepdims=True), 1e-6)
+    lengths = np.maximum(np.linalg.norm(flat, axis=1, keepdims=True), 1e-6)
+    return np.asarray(flat / lengths, np.float32)
 
 
 def shaken(vector: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -83,7 +84,8 @@ def shaken(vector: NDArray[np.float32]) -> NDArray[np.float32]:
         back, on = np.roll(cells, -1, axis), np.roll(cells, 1, axis)
         cells = np.stack([back, back + cells, cells, cells + on, on])
     flat = cells.reshape(-1, LENGTH)
-    return flat / np.maximum(np.linalg.norm(flat, axis=1, keepdims=True), 1e-6)
+    lengths = np.maximum(np.linalg.norm(flat, axis=1, keepdims=True), 1e-6)
+    return np.asarray(flat / lengths, np.float32)
 
 
 def is_grey(signature: bytes) -> bool:

@@ -125,6 +125,7 @@ class Stage:
         lean, length = self._sun
         width, height = shape.size
         pad = int(height * 1.8) + 4
+        transform: tuple[float, ...]
         if width > 0.8 * height:
             transform = (1, 0, -pad - lean * width * 0.15, 0, 1, -pad - abs(length) * height * 0.35)
         else:

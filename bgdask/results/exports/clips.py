@@ -81,7 +81,7 @@ def _part(piece: Piece) -> _Part:
     with _tape(clip) as tape:
         codec, parameters = tape.video.codec.codec.canonical_name, tape.video.codec.extradata
         if not _is_whole_picture(tape, entry):
-            entry = table.entry[table.entry < entry].max(initial=table.entry.min())
+            entry = int(table.entry[table.entry < entry].max(initial=table.entry.min()))
     rows = np.flatnonzero((table.entry >= entry) & (table.packet != LOST))
     rows = rows[: _clean_cut(table.packet[rows], int(rows.searchsorted(piece.skip + piece.rows)))]
     if not len(rows):
