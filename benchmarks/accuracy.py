@@ -13,12 +13,12 @@ import bgdask
 from benchmarks.footage import BENCH, DATA, decoded, enlarged, video
 from bgdask.api.training import fit_classifiers, gather
 from bgdask.demo.street import Street
-from bgdask.io.archive.stretch import open_footage
-from bgdask.io.labelled import LabelledSequence, find_sequences
+from bgdask.io.archive.labelled import LabelledSequence, find_sequences
+from bgdask.io.archive.reader import open_footage
 from bgdask.models.classifier import Classifier
 from bgdask.runtime.pool import connect
 from bgdask.settings import Compute, Method
-from bgdask.stages.score import Counts, score_footage
+from bgdask.stages.masks.score import Counts, score_footage
 
 RESULTS = BENCH / "accuracy.json"
 

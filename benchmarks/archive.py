@@ -23,17 +23,17 @@ from bgdask.demo.street import Street
 from bgdask.io.archive.clock import from_name
 from bgdask.io.archive.discover import discover
 from bgdask.io.archive.index import index_recording
-from bgdask.io.archive.stretch import open_footage
-from bgdask.io.location import locate
-from bgdask.io.recording import Recording
-from bgdask.io.store.draft import Draft
-from bgdask.io.store.ledger import Ledger
+from bgdask.io.archive.reader import open_footage
+from bgdask.io.files.location import locate
+from bgdask.io.footage.recording import Recording
+from bgdask.io.store.index import RecordingIndex
 from bgdask.io.store.records import Record
+from bgdask.io.store.staged import StagedSpan
 from bgdask.io.store.state import Recipe, State
 from bgdask.io.store.writer import writing
 from bgdask.models.classifier import Classifier
 from bgdask.settings import Settings
-from bgdask.stages.subtract import SPAN_SECONDS
+from bgdask.stages.masks.subtract import SPAN_SECONDS
 
 CAMERAS, TAKES, FPS, SECONDS = 4, 25, 25, 2
 
@@ -87,19 +87,21 @@ def _mark_done(footage: Path, store: Path) -> None:
     for source in discover([footage]).sources:
         take = Path(source.url).stat().st_ino
         if take not in takes:
-            takes[take] = index_recording(source, recipe.settings).clips[0]
+            takes[take] = index_recording(source, recipe.settings).segments[0]
         start = from_name(source.url, "UTC", None)
-        clip = replace(takes[take], source=source.url, **start._asdict())
-        recordings.append(Recording(source.url, source.stamp, "ok", "", (clip,)))
+        segment = replace(takes[take], source=source.url, **start._asdict())
+        recordings.append(Recording(source.url, source.fingerprint, "ok", "", (segment,)))
     with writing(root, "run", State.new(recipe, SPAN_SECONDS)) as writer:
         ledgers = {}
         for camera in range(CAMERAS):
             own = recordings[camera::CAMERAS]
-            ledgers[f"cam{camera}"] = Ledger({r.source: r for r in own}, [r.clips[0] for r in own])
+            ledgers[f"cam{camera}"] = RecordingIndex(
+                {r.source: r for r in own}, [r.segments[0] for r in own]
+            )
         writer.lay_out(recipe, ledgers, [], (0, 0))
         for name in ledgers:
             for span in writer.camera(name).spans:
-                draft = Draft(root, name, span)
+                draft = StagedSpan(root, name, span)
                 draft.finish(Record(), {})
                 writer.commit(draft)
 

@@ -17,7 +17,7 @@ from distributed import Client
 from benchmarks import feed, footage
 from benchmarks.store import pixels
 from benchmarks.timing import command
-from bgdask.io.location import locate
+from bgdask.io.files.location import locate
 from bgdask.words import size
 from tests.relay import Relay
 from tests.runtime.jobs import scheduler, worker

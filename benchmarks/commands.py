@@ -22,7 +22,7 @@ from benchmarks.timing import command, python
 from bgdask.demo.road import save_roads
 from bgdask.demo.street import Street
 from bgdask.results.exports import KINDS
-from bgdask.stages.subtract import warm_up
+from bgdask.stages.masks.subtract import warm_up
 from tests.labelled import save_sequence
 
 PAGE = Path(__file__).parents[1] / "docs" / "speed.md"

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 import bgdask
-from bgdask.io.labelled import MOVING, LabelledSequence, find_sequences
+from bgdask.io.archive.labelled import MOVING, LabelledSequence, find_sequences
 from bgdask.results.search import Search
 
 SECOND = 25

@@ -14,7 +14,7 @@ from benchmarks.timing import command, program
 from benchmarks.week import WEEK, repeat
 from bgdask.demo.street import Street
 from bgdask.io.store import Store
-from bgdask.stages.summarise import Summariser
+from bgdask.stages.objects.summarise import Summariser
 
 WEEKS = {
     "a passer-by a minute": Street(640, 360, walkers=0.12, cars=0.025),

@@ -16,20 +16,20 @@ from bgdask.api import spans
 from bgdask.demo.street import encode
 from bgdask.io.archive.discover import discover
 from bgdask.io.archive.index import index_recording
-from bgdask.io.frames import WINDOW
-from bgdask.io.location import locate
-from bgdask.io.recording import NS
-from bgdask.io.store.ledger import Ledger
+from bgdask.io.files.location import locate
+from bgdask.io.footage.recording import NS
+from bgdask.io.footage.window import WINDOW
+from bgdask.io.store.index import RecordingIndex
 from bgdask.io.store.state import Recipe, State
 from bgdask.io.store.writer import Writer, writing
 from bgdask.kernels.forms import POSE
 from bgdask.models.classifier import Classifier
 from bgdask.runtime.pool import connect
 from bgdask.settings import Compute, Settings
-from bgdask.stages import span
+from bgdask.stages.masks import span
+from bgdask.stages.masks.span import Job, Processed
+from bgdask.stages.masks.subtract import SPAN_SECONDS, SpanResult
 from bgdask.stages.plan import Plan, SpanTask, unfinished, widest_margins
-from bgdask.stages.span import Job, Processed
-from bgdask.stages.subtract import SPAN_SECONDS, SpanResult
 
 CAMERAS, HOURS, FPS, SHAPE = 100, 30 * 24, 25, (16, 16)
 SECONDS = 45
@@ -52,7 +52,7 @@ def blank(task: SpanTask, job: Job) -> Processed:
     return span.process_span(task._replace(checked=frozenset(task.timeline.sources(task.own))), job)
 
 
-def ledgers() -> dict[str, Ledger]:
+def ledgers() -> dict[str, RecordingIndex]:
     """Files of an hour, which exist only as their entries."""
     grey = np.zeros((*SHAPE, 3), np.uint8)
     hour = made("hour.mp4", lambda path: encode(path, [grey] * (3600 * FPS), FPS))
@@ -64,7 +64,7 @@ def ledgers() -> dict[str, Ledger]:
             for at in range(START, START + 3600 * HOURS, 3600)
         ]
         recordings = {c.source: replace(indexed, source=c.source, clips=(c,)) for c in clips}
-        cameras[name] = Ledger(recordings, clips)
+        cameras[name] = RecordingIndex(recordings, clips)
     return cameras
 
 

@@ -19,8 +19,8 @@ import cv2
 import numpy as np
 
 from benchmarks.footage import BENCH, DATA
-from bgdask.io.labelled import LabelledSequence, find_sequences
-from bgdask.stages.score import Counts
+from bgdask.io.archive.labelled import LabelledSequence, find_sequences
+from bgdask.stages.masks.score import Counts
 
 SPREAD_FRAMES = 30
 Subtractor = Callable[[np.ndarray], np.ndarray]

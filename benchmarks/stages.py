@@ -16,17 +16,17 @@ from distributed import Client
 
 import bgdask
 from bgdask.api import spans
-from bgdask.io import frames
-from bgdask.io.archive.stretch import open_footage
-from bgdask.io.store.draft import Draft
+from bgdask.io.archive.reader import open_footage
+from bgdask.io.footage import window as frames
+from bgdask.io.store.staged import StagedSpan
+from bgdask.models.aligner import Aligner
 from bgdask.models.background import Background
 from bgdask.models.classifier import Workspace
-from bgdask.models.guide import Guide
 from bgdask.runtime.tiles import on_threads
-from bgdask.stages import subtract
-from bgdask.stages.masks import MaskSink
-from bgdask.stages.subtract import warm_up
-from bgdask.stages.summarise import Summariser
+from bgdask.stages.masks import subtract
+from bgdask.stages.masks.sink import MaskSink
+from bgdask.stages.masks.subtract import warm_up
+from bgdask.stages.objects.summarise import Summariser
 from bgdask.tasks import Parallel, Task
 
 STAGES = {
@@ -34,13 +34,13 @@ STAGES = {
     "window": [(frames, "pack")],
     "samples": [(subtract, "draw_samples"), (Background, "start")],
     "KDA": [(Background, "fit")],
-    "pose": [(Guide, "fit")],
+    "pose": [(Aligner, "fit")],
     "gate": [(Background, "flag")],
     "SKDA": [(Background, "learn")],
     "SVM": [(Background, "score")],
     "context": [(Workspace, "decide")],
     "summarise": [(Summariser, "add"), (Summariser, "tables")],
-    "store": [(MaskSink, "add"), (Draft, "patch")],
+    "store": [(MaskSink, "add"), (StagedSpan, "patch")],
 }
 
 

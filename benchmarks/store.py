@@ -15,10 +15,10 @@ import zarr
 from benchmarks.footage import save_copies
 from benchmarks.timing import command
 from bgdask.demo.street import Street
-from bgdask.io.archive.stretch import open_footage
-from bgdask.io.location import locate
+from bgdask.io.archive.reader import open_footage
+from bgdask.io.files.location import locate
 from bgdask.io.store import Store, variables
-from bgdask.io.store.change import Appender, Change
+from bgdask.io.store.transaction import Appender, Transaction
 
 
 def repeated(folder: Path, clip: Path | None, seconds: float, size: tuple[int, int]) -> Path:
@@ -60,7 +60,7 @@ def write(folder: Path, _clip: Path | None) -> None:
     shutil.rmtree(root, ignore_errors=True)
 
     started = time.process_time()
-    appender = Appender(change := Change(locate(root)), "camera", array, rows)
+    appender = Appender(change := Transaction(locate(root)), "camera", array, rows)
     for _ in rows[:: len(window)]:
         appender.append(array.encode(window))
     change.commit()

@@ -14,7 +14,7 @@ from scipy.ndimage import distance_transform_edt
 
 import bgdask
 from bgdask.demo.road import render_road, save_roads
-from bgdask.io.location import locate
+from bgdask.io.files.location import locate
 from bgdask.survey.features import describe
 from bgdask.survey.images import read_class_map, read_photo
 from bgdask.survey.lessons import Lesson

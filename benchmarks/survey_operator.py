@@ -15,7 +15,7 @@ from scipy.ndimage import uniform_filter
 
 from benchmarks.survey_accuracy import f_measure, matches, near
 from bgdask.demo.road import save_roads
-from bgdask.io.location import locate
+from bgdask.io.files.location import locate
 from bgdask.survey.classes import NAMES, TARGETS
 from bgdask.survey.images import read_class_map
 from bgdask.survey.teaching.session import Session

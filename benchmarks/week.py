@@ -9,18 +9,18 @@ import numpy as np
 from bgdask.demo.street import Street
 from bgdask.io.archive.discover import discover
 from bgdask.io.archive.index import index_recording
-from bgdask.io.location import locate
-from bgdask.io.recording import NS
+from bgdask.io.files.location import locate
+from bgdask.io.footage.recording import NS
 from bgdask.io.store import variables
-from bgdask.io.store.draft import Draft
-from bgdask.io.store.ledger import Ledger
+from bgdask.io.store.index import RecordingIndex
 from bgdask.io.store.records import Record
+from bgdask.io.store.staged import StagedSpan
 from bgdask.io.store.state import Recipe, State
 from bgdask.io.store.writer import writing
 from bgdask.models.classifier import Classifier
 from bgdask.settings import Settings
-from bgdask.stages.subtract import SPAN_SECONDS
-from bgdask.stages.summarise import Summariser
+from bgdask.stages.masks.subtract import SPAN_SECONDS
+from bgdask.stages.objects.summarise import Summariser
 
 WEEK = 7 * 86400 // SPAN_SECONDS
 START = datetime(2024, 1, 1, tzinfo=UTC)
@@ -38,7 +38,7 @@ def repeat(street: Street, spans: int, folder: Path) -> Path:
     with writing(root, "run", State.new(recipe, SPAN_SECONDS)) as store:
         store.lay_out(recipe, {"street": _ledger(street, spans, folder)}, [], (0, 0))
         for span in store.camera("street").spans:
-            draft = Draft(root, "street", span)
+            draft = StagedSpan(root, "street", span)
             if span.number == 0:
                 draft.put(plate, street.plate[None])
             draft.finish(Record(), tables)
@@ -46,7 +46,7 @@ def repeat(street: Street, spans: int, folder: Path) -> Path:
     return folder / "store"
 
 
-def _ledger(street: Street, spans: int, folder: Path) -> Ledger:
+def _ledger(street: Street, spans: int, folder: Path) -> RecordingIndex:
     original = street.save(folder / "street.mp4", preset="ultrafast")
     indexed = index_recording(discover([original]).sources[0], Settings.of())
     recordings = {}
@@ -55,6 +55,8 @@ def _ledger(street: Street, spans: int, folder: Path) -> Ledger:
         link = folder.resolve() / f"street_{start:%Y%m%d_%H%M%S}.mp4"
         link.hardlink_to(original)
         clock = round(start.timestamp()) * NS
-        clip = replace(indexed.clips[0], source=str(link), clock=clock, precision=1, origin="name")
-        recordings[clip.source] = replace(indexed, source=clip.source, clips=(clip,))
-    return Ledger(recordings, [recording.clips[0] for recording in recordings.values()])
+        segment = replace(
+            indexed.segments[0], source=str(link), clock=clock, precision=1, origin="name"
+        )
+        recordings[segment.source] = replace(indexed, source=segment.source, segments=(segment,))
+    return RecordingIndex(recordings, [recording.segments[0] for recording in recordings.values()])

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from bgdask.io.location import locate
+from bgdask.io.files.location import locate
 from bgdask.runtime.pool import open_pool, using
 from bgdask.settings import Compute
 

@@ -16,7 +16,7 @@ from benchmarks.footage import BENCH
 from benchmarks.paper import pictures
 from benchmarks.paper.scenes import street
 from benchmarks.paper.trials import DENSITIES, Costs, leave_one_out
-from bgdask.stages.score import Counts
+from bgdask.stages.masks.score import Counts
 
 
 def table(heads: list[str], rows: Iterable[list]) -> None:

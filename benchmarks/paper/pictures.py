@@ -8,9 +8,9 @@ from PIL import Image
 
 from benchmarks import peers
 from benchmarks.paper.trials import DENSITIES, RECALLS, VARIANTS, Outcome, example_frame
-from bgdask.io.archive.stretch import open_footage
-from bgdask.io.labelled import LabelledSequence
-from bgdask.stages.score import Counts
+from bgdask.io.archive.labelled import LabelledSequence
+from bgdask.io.archive.reader import open_footage
+from bgdask.stages.masks.score import Counts
 
 Outcomes = dict[str, dict[str, Outcome]]
 _FEATURE_SETS = list(VARIANTS)[:4]

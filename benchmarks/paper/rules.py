@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bgdask.io.labelled import MOVING, SHADOW
+from bgdask.io.archive.labelled import MOVING, SHADOW
 from bgdask.kernels.forms import FEATURES
 from bgdask.kernels.lanes import Array
 from bgdask.kernels.scoring import INPUTS

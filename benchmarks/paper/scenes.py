@@ -8,17 +8,17 @@ from PIL import Image
 from benchmarks.footage import made
 from benchmarks.peers import spread_rows
 from bgdask.demo.street import Street
-from bgdask.io.archive.stretch import open_footage
-from bgdask.io.frames import packed
-from bgdask.io.labelled import MOVING, LabelledSequence, find_sequences
+from bgdask.io.archive.labelled import MOVING, LabelledSequence, find_sequences
+from bgdask.io.archive.reader import open_footage
+from bgdask.io.footage.window import packed
 from bgdask.kernels.features import ROW_SUMS, block_features
 from bgdask.kernels.forms import FEATURES
 from bgdask.kernels.kda import ABSENT
 from bgdask.kernels.lanes import LANES, Array
 from bgdask.kernels.layout import BLOCK, blocks_in
 from bgdask.kernels.scoring import INPUTS
+from bgdask.models.aligner import amplified, thumbnail_step
 from bgdask.models.background import Background, Evidence, cell_size, whole
-from bgdask.models.guide import amplified, thumbnail_step
 from bgdask.models.samples import Anchor, draw_samples
 
 
@@ -51,7 +51,7 @@ class Scene:
         )
         self._clear = self._background.start(self._samples, 0, 1)
         self._background.fit(self._samples, self._clear, whole(shape))
-        poses = self._background.guide().fit(self._frames).poses
+        poses = self._background.aligner().fit(self._frames).poses
         self._poses = amplified(poses, self._samples.boost)
         self._poses["slack"] = 1  # The paper does not widen the modes for a frame that fits badly.
 

@@ -11,11 +11,11 @@ from benchmarks.paper import densities, rules
 from benchmarks.paper.densities import timed
 from benchmarks.paper.rules import Pixels
 from benchmarks.paper.scenes import Scene
-from bgdask.io.labelled import MOVING, SHADOW, LabelledSequence
+from bgdask.io.archive.labelled import MOVING, SHADOW, LabelledSequence
 from bgdask.kernels.forms import FEATURES, MODES, WEIGHT
 from bgdask.kernels.lanes import LANES, Array
 from bgdask.kernels.scoring import INPUTS
-from bgdask.stages.score import Counts
+from bgdask.stages.masks.score import Counts
 
 KERNELS = "bgdask's kernels"
 DENSITIES = {

@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bgdask.errors import UsageError
-from bgdask.io.arrays import ArrayFootage
-from bgdask.io.limits import MAX_SIDE
+from bgdask.io.footage.arrays import ArrayFootage
+from bgdask.io.footage.limits import MAX_SIDE
 from bgdask.models.classifier import Classifier
 from bgdask.runtime.arrays import is_lazy, lazy_masks
 from bgdask.runtime.pool import node_threads
 from bgdask.runtime.tiles import on_threads
 from bgdask.settings import Compute, Method
-from bgdask.stages.subtract import Sink, spans, subtract_span
+from bgdask.stages.masks.subtract import Sink, spans, subtract_span
 from bgdask.tasks import Parallel, serial
 
 

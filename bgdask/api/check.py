@@ -5,11 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from bgdask.io.store import RecordingState, Store, StoredCamera
-from bgdask.io.store.change import REQUESTS_AT_ONCE, Change
 from bgdask.io.store.lock import Lock
 from bgdask.io.store.mend import mend_bookkeeping
 from bgdask.io.store.records import Mark
 from bgdask.io.store.span import StoredSpan
+from bgdask.io.store.transaction import REQUESTS_AT_ONCE, Transaction
 from bgdask.io.store.writer import writing
 from bgdask.runtime.progress import Bar, progress, say
 from bgdask.settings import AnyPath
@@ -50,7 +50,7 @@ def verify(store: AnyPath) -> Verdict:
     """Check every checksum, and that nothing is left to do. Mark damage for `run` to repair."""
     root = Store.open(store).root
     Lock(root).refuse_if_held()
-    if Change.interrupted(root):
+    if Transaction.interrupted(root):
         with writing(root, "verify") as writer:
             writer.log("finished a change that was interrupted")
     found = Store.open(root)
@@ -79,7 +79,7 @@ def _damaged_spans(camera: StoredCamera, bar: Bar) -> Iterator[tuple[StoredSpan,
 
 def _mark_for_repair(store: Store, damaged: list[StoredSpan], verdict: Verdict) -> None:
     with writing(store.root, "verify") as writer:
-        change = Change(store.root)
+        change = Transaction(store.root)
         list(mend_bookkeeping(writer, change))
         for _, camera, _, span in damaged:
             change.rename(span.key(camera), span.key(camera, Mark.REDO))

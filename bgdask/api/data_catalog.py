@@ -6,10 +6,10 @@ from pathlib import Path
 
 from bgdask.api.indexing import index_footage
 from bgdask.errors import BgdaskError
+from bgdask.io.archive.data_catalog import FootageEntry, LabelledEntry, checksum
 from bgdask.io.archive.discover import discover
-from bgdask.io.data_catalog import FootageEntry, LabelledEntry, checksum
-from bgdask.io.labelled import find_sequences
-from bgdask.io.location import locate
+from bgdask.io.archive.labelled import find_sequences
+from bgdask.io.files.location import locate
 from bgdask.runtime.pool import Pool
 from bgdask.settings import Archive, Settings
 

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 from bgdask.api.training import Labelled, fit_classifiers, gather, sequences_in
 from bgdask.errors import UsageError
-from bgdask.io.archive.stretch import open_footage
-from bgdask.io.labelled import LabelledSequence
+from bgdask.io.archive.labelled import LabelledSequence
+from bgdask.io.archive.reader import open_footage
 from bgdask.models.classifier import Classifier
 from bgdask.runtime.pool import connect, node_threads
 from bgdask.runtime.tiles import on_threads
 from bgdask.settings import Compute, Method
-from bgdask.stages.score import Counts, score_footage
+from bgdask.stages.masks.score import Counts, score_footage
 
 if TYPE_CHECKING:
     from pandas import DataFrame

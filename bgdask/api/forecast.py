@@ -11,8 +11,8 @@ from bgdask.io.archive.discover import Found
 from bgdask.io.store import Store
 from bgdask.io.store.layout import Layout
 from bgdask.io.store.state import State
+from bgdask.stages.masks.subtract import working_bytes
 from bgdask.stages.plan import widest_margins
-from bgdask.stages.subtract import working_bytes
 from bgdask.words import count, duration, listed, size
 
 # From the benchmarks. Time is for each pixel of each frame, on quiet footage and on busy footage.
@@ -116,7 +116,7 @@ def forecast(
     layouts = (
         Layout(name, ledger, state, stored.get(name))
         for name, ledger in sorted(ledgers.items())
-        if ledger.clips
+        if ledger.segments
     )
     failed = {r.source: r.reason for r in cameras.unusable if r.state == "failed"}
     skipped = Counter(r.reason for r in cameras.unusable if r.state == "skipped")
@@ -135,9 +135,12 @@ def _camera(layout: Layout, state: State) -> CameraForecast:
         layout.name,
         timeline.shape,
         timeline.sources(range(len(timeline))),
-        sum(piece.clip.duration * piece.rows / piece.clip.rows for piece in timeline.pieces),
+        sum(
+            placed.segment.duration * placed.rows / placed.segment.rows
+            for placed in timeline.placements
+        ),
         len(timeline),
         sum(len(rows) for cell, rows in layout.cells.items() if cell not in done),
         len({source for source, _ in timeline.repeats}),
-        timeline.pieces[-1].clocked,
+        timeline.placements[-1].clocked,
     )

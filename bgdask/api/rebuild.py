@@ -12,12 +12,12 @@ from bgdask.api.outcome import Outcome
 from bgdask.api.recipes import Request
 from bgdask.api.spans import process
 from bgdask.errors import UsageError
-from bgdask.io.footage import Box
-from bgdask.io.regions import check_cameras, parse_region
+from bgdask.io.archive.regions import check_cameras, parse_region
+from bgdask.io.archive.times import Moment, parse_time
+from bgdask.io.footage.frames import Box
 from bgdask.io.store import Span, Store, StoredCamera
 from bgdask.io.store.records import Pass
 from bgdask.io.store.writer import Writer, writing
-from bgdask.io.times import Moment, parse_time
 from bgdask.runtime.pool import connect
 from bgdask.settings import REBUILT, AnyPath
 from bgdask.stages.plan import Plan

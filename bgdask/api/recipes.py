@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from bgdask.errors import UsageError
-from bgdask.io.regions import embed_masks, ignored
+from bgdask.io.archive.regions import embed_masks, ignored
 from bgdask.io.store import Store
 from bgdask.io.store.state import Recipe
 from bgdask.models.classifier import Classifier

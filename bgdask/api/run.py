@@ -12,21 +12,21 @@ from bgdask.api.recipes import Request
 from bgdask.api.spans import process
 from bgdask.errors import UsageError
 from bgdask.io.archive.discover import Found, discover
-from bgdask.io.location import Location, locate
+from bgdask.io.files.location import Location, locate
 from bgdask.io.store import Store
 from bgdask.io.store.state import State
 from bgdask.io.store.writer import Writer, holds_store, writing
 from bgdask.runtime.pool import Pool, connect
 from bgdask.settings import AnyPath
+from bgdask.stages.masks.subtract import SPAN_SECONDS
 from bgdask.stages.plan import Plan, unfinished, widest_margins
-from bgdask.stages.subtract import SPAN_SECONDS
 from bgdask.words import count
 
-Footage = AnyPath | Iterable[AnyPath]
+Paths = AnyPath | Iterable[AnyPath]
 
 
 def run(
-    footage: Footage, out: AnyPath, *, classifier: AnyPath | None = None, **options: Any
+    footage: Paths, out: AnyPath, *, classifier: AnyPath | None = None, **options: Any
 ) -> Outcome:
     """Find what moved in `footage`, and put it in the store `out`, which may hold earlier runs.
 
@@ -47,7 +47,7 @@ def run(
 
 
 def dry_run(
-    footage: Footage, out: AnyPath, *, classifier: AnyPath | None = None, **options: Any
+    footage: Paths, out: AnyPath, *, classifier: AnyPath | None = None, **options: Any
 ) -> Forecast:
     """What `run` would do with the same arguments. Nothing is written."""
     root, request = locate(out), Request.of(classifier, options)
@@ -71,7 +71,7 @@ def _index_and_lay_out(pool: Pool, found: Found, request: Request, store: Writer
     store.lay_out(recipe, indexed.changed, indexed.unusable, widest_margins(store.state))
 
 
-def _discover(footage: Footage) -> Found:
+def _discover(footage: Paths) -> Found:
     given = [footage] if isinstance(footage, str | os.PathLike) else list(footage)
     found = discover(given)
     if not found.sources:

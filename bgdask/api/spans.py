@@ -10,9 +10,9 @@ from bgdask.runtime.memory import room_for
 from bgdask.runtime.pool import Crashed, Pool, node_threads, reporter
 from bgdask.runtime.progress import Bar, progress
 from bgdask.runtime.tiles import on_threads
+from bgdask.stages.masks.span import Job, Processed, process_span
+from bgdask.stages.masks.subtract import warm_up, working_bytes
 from bgdask.stages.plan import Plan, SpanTask
-from bgdask.stages.span import Job, Processed, process_span
-from bgdask.stages.subtract import warm_up, working_bytes
 from bgdask.words import count
 
 

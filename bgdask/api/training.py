@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from bgdask.errors import BgdaskError, UsageError
-from bgdask.io.labelled import LabelledSequence, find_sequences
-from bgdask.io.location import locate
+from bgdask.io.archive.labelled import LabelledSequence, find_sequences
+from bgdask.io.files.location import locate
 from bgdask.kernels.lanes import Array
 from bgdask.models.classifier import Classifier
 from bgdask.models.training.fitting import SVM_PIXELS, fit_context, fit_svm
-from bgdask.models.training.lessons import Exercise, Lesson, Variation, variations_of
+from bgdask.models.training.scenes import TrainingFrame, TrainingScene, Variation, variations_of
 from bgdask.runtime.pool import Crashed, Pool, connect, node_threads
 from bgdask.runtime.progress import progress, say
 from bgdask.runtime.tiles import on_threads
@@ -69,8 +69,8 @@ def fit_classifiers(
 ) -> list[Classifier]:
     """One classifier for each folder `left_out`, which sees no frame or object of that sequence."""
     each = max(min(_LESSONS // len(sequences), _MOST_LESSONS_EACH), 3)
-    syllabus = variations_of(sequences, each if start is None else min(each, _FEW_LESSONS))
-    first = syllabus[: max(len(syllabus) // 5, 2 * len(sequences))]
+    augmentations = variations_of(sequences, each if start is None else min(each, _FEW_LESSONS))
+    first = augmentations[: max(len(augmentations) // 5, 2 * len(sequences))]
 
     pixels = gather(pool, "sampling", _pixels, first, 2 * SVM_PIXELS // len(first))
     svms = []
@@ -78,18 +78,20 @@ def fit_classifiers(
         inputs, labels = zip(*_without(folder, first, pixels), strict=True)
         svms.append(fit_svm(np.concatenate(inputs), np.concatenate(labels)))
 
-    lessons = gather(pool, "scoring", _exercises, syllabus, left_out, svms)
+    lessons = gather(pool, "scoring", _exercises, augmentations, left_out, svms)
     with progress("fitting", len(left_out), "networks") as bar:
         fits = [
-            partial(fit_context, _without(folder, syllabus, lessons), number, start, bar.advance)
+            partial(
+                fit_context, _without(folder, augmentations, lessons), number, start, bar.advance
+            )
             for number, folder in enumerate(left_out)
         ]
         networks = on_threads(compute.workers or node_threads())(fits)
     return [Classifier(*parts) for parts in zip(svms, networks, strict=True)]
 
 
-def _without(folder: Path | None, syllabus: list[Variation], results: list[Any]) -> list[Any]:
-    pairs = zip(syllabus, results, strict=True)
+def _without(folder: Path | None, augmentations: list[Variation], results: list[Any]) -> list[Any]:
+    pairs = zip(augmentations, results, strict=True)
     return [result for variation, result in pairs if not variation.uses(folder)]
 
 
@@ -109,13 +111,15 @@ def gather(
 
 
 def _pixels(variation: Variation, count: int) -> tuple[Array, Array]:
-    return Lesson(variation).pixels(count)
+    return TrainingScene(variation).pixels(count)
 
 
 def _exercises(
     variation: Variation, left_out: list[Path | None], svms: list[Array]
-) -> list[Exercise]:
+) -> list[TrainingFrame]:
     wanted = [
         None if variation.uses(folder) else svm for folder, svm in zip(left_out, svms, strict=True)
     ]
-    return Lesson(variation).exercises(wanted) if any(svm is not None for svm in wanted) else []
+    return (
+        TrainingScene(variation).exercises(wanted) if any(svm is not None for svm in wanted) else []
+    )

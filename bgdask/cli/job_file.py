@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from bgdask.errors import UsageError
-from bgdask.io.data_catalog import read_entry
-from bgdask.io.toml import unknown
+from bgdask.io.archive.data_catalog import read_entry
+from bgdask.io.files.toml import unknown
 
 CATALOG = "../data_catalog"
 

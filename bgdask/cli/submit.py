@@ -43,7 +43,7 @@ def _parsed(job: Path, overrides: dict[str, Any]) -> Iterator[click.Context]:
     """The job's command, ready to invoke, with the file's folder as the current one."""
     from bgdask.cli.job_file import command_line
     from bgdask.cli.main import cli
-    from bgdask.io.toml import faults_of, read_toml
+    from bgdask.io.files.toml import faults_of, read_toml
 
     table, folder = read_toml(job), job.resolve().parent
     if overrides.keys() & {"cluster", "scheduler"}:
@@ -88,7 +88,7 @@ def _detach(job: Path, options: dict[str, Any]) -> int:
 @options(Compute, omit=("tile",))
 def catalog(names: tuple[str, ...], folder: str, check: bool, **given: Any) -> int:
     """List the named sources that job files refer to, or check them."""
-    from bgdask.io.data_catalog import names_in, read_entry
+    from bgdask.io.archive.data_catalog import names_in, read_entry
 
     entries = {name: read_entry(Path(folder), name) for name in names or names_in(Path(folder))}
     if check:

@@ -10,7 +10,7 @@ from bgdask.api.run import run
 from bgdask.demo.labelled import write_labelled
 from bgdask.demo.street import Mover, Street
 from bgdask.errors import UsageError
-from bgdask.io.location import locate
+from bgdask.io.files.location import locate
 from bgdask.results.exports.boxes import masks_and_boxes
 from bgdask.results.exports.overlay import mark
 from bgdask.results.exports.task import whole

@@ -13,7 +13,7 @@ from bgdask.kernels.jit import inline, kernel
 
 # The columns of a table of blobs. OUTLINE has a bit for each cell of an 8x8 grid over the box.
 X0, Y0, X1, Y1, AREA, OUTLINE, SUM_X, SUM_Y = range(8)
-ROW, OBJECT, TRAVEL_X, TRAVEL_Y, STIRS, SMOOTH = range(8, 14)
+ROW, OBJECT, TRAVEL_X, TRAVEL_Y, MOVED, SMOOTH = range(8, 14)
 COLUMNS = 14
 MOST_BLOBS = 256
 
@@ -262,7 +262,7 @@ def _advance(track: Tracks, blob: Table, second: float) -> None:
 
 
 @inline
-def _stirs(rest: Tracks, blob: Table) -> bool:
+def _moved(rest: Tracks, blob: Table) -> bool:
     """Whether the blob's centre of mass and size have left `rest`. If so, they become it."""
     x, y, size = blob[SUM_X] / blob[AREA], blob[SUM_Y] / blob[AREA], np.sqrt(blob[AREA])
     moved = max(abs(x - rest[0]), abs(y - rest[1]), abs(size - rest[2]))
@@ -290,7 +290,7 @@ def link(tracks: Tracks, blobs: Table, second: float, objects: int) -> tuple[Tra
         if blob[SMOOTH] or track_of[number] < 0:
             track[_SURE] = second
         _advance(track, blob, second)
-        blob[STIRS] = _stirs(track[_REST:], blob)
+        blob[MOVED] = _moved(track[_REST:], blob)
         blob[OBJECT] = track[_ID]
         blob[TRAVEL_X], blob[TRAVEL_Y] = track[_TRAVEL], track[_TRAVEL + 1]
     live = len(blobs)

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from bgdask.io.footage import Frame
-from bgdask.io.frames import packed
+from bgdask.io.footage.frames import Frame
+from bgdask.io.footage.window import packed
 from bgdask.kernels import forms, layout
 from bgdask.kernels.gate import flag_blocks
 from bgdask.kernels.kda import fit_blocks
@@ -14,8 +14,8 @@ from bgdask.kernels.lanes import Array
 from bgdask.kernels.layout import BLOCK, Shape, blocks_in
 from bgdask.kernels.scoring import CHANNELS, INPUTS, score_blocks
 from bgdask.kernels.skda import learn_blocks
+from bgdask.models.aligner import Aligner, thumbnail_step
 from bgdask.models.clearing import find_objects
-from bgdask.models.guide import Guide, thumbnail_step
 from bgdask.models.samples import Samples
 
 Tile = tuple[int, int, int, int]
@@ -105,10 +105,10 @@ class Background:
             frames, self.shape, poses, flagged, tile, self.mixtures, svm, scores, cells, inputs
         )
 
-    def guide(self) -> Guide:
-        """A guide in the light of the footage, like the plate."""
+    def aligner(self) -> Aligner:
+        """An aligner in the light of the footage, like the plate."""
         widths = self.picture(1, 0, forms.WIDTH) / np.float32(forms.LEVEL_STEPS * self.boost)
-        return Guide(packed(Frame.from_rgb(self.plate())), self.shape, widths)
+        return Aligner(packed(Frame.from_rgb(self.plate())), self.shape, widths)
 
     def plate(self) -> Array:
         """The heaviest colours as (y, x, rgb)."""

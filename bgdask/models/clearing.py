@@ -10,7 +10,7 @@ import numpy as np
 from bgdask.kernels.lanes import Array
 from bgdask.kernels.layout import Shape
 from bgdask.kernels.thumbnails import support
-from bgdask.models.guide import edges, thumbnail
+from bgdask.models.aligner import edges, thumbnail
 from bgdask.models.samples import Samples
 
 _FEWEST = 3
@@ -81,9 +81,9 @@ def _vote(thumbs: Array, tolerance: Array) -> tuple[Array, Array]:
     return (thumbs * agree).sum(axis=0) / count, count[0]
 
 
-def _without_outlines(plate: Array, rivals: Array, tolerance: Array, favour: float) -> Array:
-    """Take each patch on which `rivals` agree and whose outline is under `favour` times ours."""
-    rival, agreeing = _vote(rivals, tolerance)
+def _without_outlines(plate: Array, conflicts: Array, tolerance: Array, favour: float) -> Array:
+    """Take each patch on which `conflicts` agree and whose outline is under `favour` times ours."""
+    rival, agreeing = _vote(conflicts, tolerance)
     differs = _size(plate - rival) > tolerance
     if differs.sum() < _LEAST_PATCH:
         return plate
@@ -99,7 +99,7 @@ def _without_outlines(plate: Array, rivals: Array, tolerance: Array, favour: flo
         return np.bincount(outline, relative.ravel(), count + 1)
 
     better = strength(rival) < favour * strength(plate)
-    better &= np.bincount(labels.ravel(), (differs * (agreeing - 0.8 * len(rivals))).ravel()) > 0
+    better &= np.bincount(labels.ravel(), (differs * (agreeing - 0.8 * len(conflicts))).ravel()) > 0
     better &= np.bincount(labels.ravel(), differs.ravel()) >= _LEAST_PATCH
     better[0] = False
     return np.where(better[labels], rival, plate)

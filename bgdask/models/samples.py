@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bgdask.io.footage import Footage
-from bgdask.io.frames import pack
+from bgdask.io.footage.frames import Footage
+from bgdask.io.footage.window import pack
 from bgdask.kernels.lanes import Array
 from bgdask.kernels.layout import Shape, packed_shape
-from bgdask.models.guide import Guide, amplified, thumbnail
+from bgdask.models.aligner import Aligner, amplified, thumbnail
 from bgdask.tasks import Parallel, serial
 
 SAMPLES = 32
@@ -45,7 +45,7 @@ def draw_samples(
     footage: Footage, among: range, anchor: Anchor, parallel: Parallel = serial
 ) -> Samples:
     """Samples that look like the anchor. If few of the rows `among` do, more come from after it."""
-    guide, shape = Guide(anchor.frame, footage.shape), footage.shape
+    aligner, shape = Aligner(anchor.frame, footage.shape), footage.shape
     frames = np.empty((SAMPLES + _TOO_FEW, *packed_shape(shape)), np.uint8)
     poses: dict[int, Array] = {}
 
@@ -53,7 +53,7 @@ def draw_samples(
         """Keep those that look like the anchor. Returns the first row after it that does not."""
         first, end = len(poses), among.stop
         for number in _read(footage, wanted, frames[first:], parallel):
-            row, fit = wanted[number], guide.fit(frames[None, first + number])
+            row, fit = wanted[number], aligner.fit(frames[None, first + number])
             if not fit.relit[0] and 1 / _GAIN_LIMIT < fit.poses["gain"][0] < _GAIN_LIMIT:
                 frames[len(poses)], poses[row] = frames[first + number], fit.poses
             elif row > anchor.row:
@@ -67,7 +67,7 @@ def draw_samples(
         draw(np.setdiff1d(_spread(footage, range(anchor.row, end), SAMPLES - _TOO_FEW), [*poses]))
         frames[: len(poses)] = frames[np.argsort([*poses])]
     if not poses:
-        frames[0], poses = anchor.frame, {anchor.row: guide.fit(anchor.frame[None]).poses}
+        frames[0], poses = anchor.frame, {anchor.row: aligner.fit(anchor.frame[None]).poses}
     rows = sorted(poses)
     rough = np.concatenate([poses[row] for row in rows])
     return align(frames[: len(rows)], shape, footage.seconds[rows], rough)
@@ -106,12 +106,12 @@ def _spread(footage: Footage, rows: range, count: int) -> Array:
 
 def align(frames: Array, shape: Shape, seconds: Array, rough: Array) -> Samples:
     """Pose the samples about their median place, in one light, amplified if it is dim."""
-    # The rough poses' guide may show one extreme of the shake, so a typical sample takes over.
+    # The rough poses' aligner may show one extreme of the shake, so a typical sample takes over.
     unusual = 30 * abs(np.log(rough["gain"])) + 10 * rough["slack"]
     for axis in "dy", "dx":
         unusual += abs(rough[axis] - np.median(rough[axis]))
     typical = frames[unusual.argmin()]
-    poses = Guide(typical, shape).fit(frames).poses
+    poses = Aligner(typical, shape).fit(frames).poses
     for axis in "dy", "dx":
         poses[axis] -= int(np.median(poses[axis]))
     luma = thumbnail(typical, shape)[0]

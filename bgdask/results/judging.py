@@ -12,8 +12,8 @@ LEAST_TRAVEL = 1.0
 """In the object's own lengths. A quarter of the picture's width is always enough."""
 LARGE = 0.1
 """A share of the picture's height."""
-LIVELY_SECONDS, LIVELY_SHARE = 5, 0.15
-"""What stirs in this many of its seconds, and in this share of them, is alive in between."""
+MOVING_SECONDS, MOVING_SHARE = 5, 0.15
+"""What moves in this many of its seconds, and in this share of them, is alive in between."""
 LEAST_SMOOTH = 0.4
 """Drops that happen to fall near one another make an object that jumps about."""
 RAIN_SPEED = 0.7
@@ -25,7 +25,7 @@ SPARSE_SECONDS = 2
 SMALL, CAPTIONS = 0.03, 1 / 8
 """Shares of the picture's height: of a distant person, and of the bands in which clocks lie."""
 
-NEVER, WHILE_STIRRING, ALWAYS = -1, 2, 255
+NEVER, WHILE_MOVING, ALWAYS = -1, 2, 255
 """When an object counts, as the longest `rest` of a step that does."""
 
 Values = NDArray[np.floating[Any]]
@@ -35,7 +35,7 @@ class Traits(NamedTuple):
     """What is known of whole objects. Sizes are means, and all lengths are in pixels."""
 
     seconds: Values
-    lively: Values
+    moving_seconds: Values
     smooth: Values
     """The share of frames in which it was just where expected. One such frame may be luck."""
     area: Values
@@ -64,15 +64,15 @@ class Traits(NamedTuple):
             return np.minimum(total(values), 2.0 * furthest)
 
         sizes, travels = map(mean, parts["size"].T), map(travel, parts["travel"].T)
-        seconds, lively = total(parts["seen"] * periods), total(parts["lively"])
+        seconds, moving_seconds = total(parts["seen"] * periods), total(parts["moving_seconds"])
         smooth = (total(parts["smooth"]) - 1) / (total(parts["seen"]) - 2).clip(min=1)
         others = *sizes, *travels, mean(periods), parts["entry"]
-        return cls(seconds, lively, smooth, mean(parts["area"]), *others)
+        return cls(seconds, moving_seconds, smooth, mean(parts["area"]), *others)
 
 
 def judge(traits: Traits, shape: tuple[int, int]) -> NDArray[np.int64]:
-    """For each object: NEVER, WHILE_STIRRING or ALWAYS."""
-    seconds, lively, smooth, area, width, height, across, down, period, entry = traits
+    """For each object: NEVER, WHILE_MOVING or ALWAYS."""
+    seconds, moving_seconds, smooth, area, width, height, across, down, period, entry = traits
     length, large = np.maximum(width, height), LARGE * shape[0]
     travels = np.hypot(across, down) >= np.minimum(LEAST_TRAVEL * length, shape[1] / 4)
     speck = (seconds < LEAST_SECONDS) & ~(travels & (width >= large) & (height >= large))
@@ -80,7 +80,7 @@ def judge(traits: Traits, shape: tuple[int, int]) -> NDArray[np.int64]:
     rain = (down > np.maximum(across, RAIN_SPEED * shape[0] * seconds)) & (width < large)
     erratic = (smooth < LEAST_SMOOTH) & (area < large**2)
     person_sized = (height >= large) & (width >= large / 4)
-    alive = lively >= np.maximum(LIVELY_SECONDS, LIVELY_SHARE * seconds)
+    alive = moving_seconds >= np.maximum(MOVING_SECONDS, MOVING_SHARE * seconds)
     alive |= across >= 1.25 * width
     lingers = (seconds >= 1) | (area >= (2 * large) ** 2)
     left, top, right, bottom = entry.T
@@ -93,4 +93,4 @@ def judge(traits: Traits, shape: tuple[int, int]) -> NDArray[np.int64]:
         travels | (person_sized & alive),
         person_sized & lingers,
     ]
-    return np.select(conditions, [NEVER, ALWAYS, NEVER, ALWAYS, WHILE_STIRRING], NEVER)
+    return np.select(conditions, [NEVER, ALWAYS, NEVER, ALWAYS, WHILE_MOVING], NEVER)

@@ -8,7 +8,7 @@ import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from bgdask.io.recording import NS
+from bgdask.io.footage.recording import NS
 from bgdask.results.periods import elapsed
 from bgdask.results.search import Answer, Search
 from bgdask.settings import AnyPath
@@ -17,7 +17,7 @@ from bgdask.words import not_a_formula, printable
 if TYPE_CHECKING:
     import pandas as pd
 
-Record = dict[str, Any]
+EventRow = dict[str, Any]
 COLUMNS = {
     "camera": "str",
     "start": "object",
@@ -52,11 +52,11 @@ def warn_of(notes: list[str]) -> list[str]:
     return notes
 
 
-def all_records(search: Search) -> list[Record]:
+def all_records(search: Search) -> list[EventRow]:
     return [record for answer in search.answers for record in records(answer)]
 
 
-def records(answer: Answer) -> list[Record]:
+def records(answer: Answer) -> list[EventRow]:
     calendar, events = answer.calendar, answer.events
     first, last = answer.padded()
     start, end = map(answer.camera.timeline.times, (first, last))
@@ -74,12 +74,12 @@ def records(answer: Answer) -> list[Record]:
     return [dict(zip(COLUMNS, row, strict=False)) for row in zip(*columns, strict=True)]
 
 
-def as_json(found: list[Record]) -> str:
+def as_json(found: list[EventRow]) -> str:
     """One event a line. No string can hold the bare quote at which lines are broken."""
     return json.dumps(found, check_circular=False).replace('}, {"camera"', '},\n {"camera"')
 
 
-def as_csv(found: list[Record]) -> str:
+def as_csv(found: list[EventRow]) -> str:
     """Every field is quoted, so that no spreadsheet splits one at a semicolon."""
     text = io.StringIO()
     text.write(",".join(COLUMNS) + "\n")
@@ -88,7 +88,7 @@ def as_csv(found: list[Record]) -> str:
     return text.getvalue().removesuffix("\n")
 
 
-def as_table(found: list[Record]) -> str:
+def as_table(found: list[EventRow]) -> str:
     if not found:
         return "No events."
     here = f"{Path.cwd()}{os.sep}"

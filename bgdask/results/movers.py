@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bgdask.io.recording import NS
+from bgdask.io.footage.recording import NS
 from bgdask.io.store.camera import StoredCamera
 from bgdask.io.store.records import Span
 from bgdask.results.judging import ALWAYS, LEAST_SECONDS, NEVER, Traits, judge

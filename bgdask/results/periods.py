@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bgdask.errors import UsageError
-from bgdask.io.recording import NS
+from bgdask.io.archive.times import parse_time
+from bgdask.io.footage.recording import NS
 from bgdask.io.store.camera import StoredCamera
-from bgdask.io.times import parse_time
 from bgdask.settings import Query
 
 
@@ -47,7 +47,7 @@ class Calendar:
         for next_row, stop, next_start in self._timeline.gaps():
             stretches.append((row, Period(start, stop)))
             row, start = next_row, next_start
-        return [*stretches, (row, Period(start, self._timeline.pieces[-1].end))]
+        return [*stretches, (row, Period(start, self._timeline.placements[-1].end))]
 
     @cached_property
     def first_rows(self) -> NDArray[np.int64]:
@@ -61,7 +61,7 @@ class Calendar:
     @cached_property
     def clock_start(self) -> int | None:
         """When the footage with a clock begins. Any without one comes before it."""
-        return next((int(p.times(p.row)) for p in self._timeline.pieces if p.clocked), None)
+        return next((int(p.times(p.row)) for p in self._timeline.placements if p.clocked), None)
 
     def has_clock(self, ns: int) -> bool:
         return self.clock_start is not None and (
@@ -89,9 +89,11 @@ class Calendar:
 
     def places(self, rows: NDArray[np.int64]) -> Iterator[tuple[str, float]]:
         """For each of the ascending `rows`, its recording and the seconds into it."""
-        for number, own in self._timeline.by_piece(rows):
-            piece = self._timeline.pieces[number]
-            yield from ((piece.clip.source, at) for at in piece.seconds_in(own).round(3).tolist())
+        for number, own in self._timeline.by_segment(rows):
+            placed = self._timeline.placements[number]
+            yield from (
+                (placed.segment.source, at) for at in placed.seconds_in(own).round(3).tolist()
+            )
 
     def text(self, ns: int) -> str:
         if self.has_clock(ns):

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bgdask.errors import UsageError
-from bgdask.io.recording import NS
+from bgdask.io.footage.recording import NS
 from bgdask.results import thumbnails
 from bgdask.results.search import Answer, Search
 from bgdask.results.shots import footprints_and_shots, pictures

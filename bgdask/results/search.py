@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bgdask.errors import UsageError
-from bgdask.io.location import locate
-from bgdask.io.recording import NS
-from bgdask.io.regions import parse_region
+from bgdask.io.archive.regions import parse_region
+from bgdask.io.files.location import locate
+from bgdask.io.footage.recording import NS
 from bgdask.io.store import Store
 from bgdask.io.store.camera import StoredCamera, overlap
 from bgdask.io.store.records import Mark
@@ -89,7 +89,9 @@ class Answer:
         damaged: dict[str, str] = {}
         for rows in self.asked:
             for span in self.camera.spans_in(rows):
-                faults = self.camera.record(span).faults if span.mark is Mark.NOTED else {}
+                faults = (
+                    self.camera.record(span).faults if span.mark is Mark.DONE_WITH_FAULTS else {}
+                )
                 found |= {s: fault.reason for s, fault in faults.items() if fault.concealed}
                 if found:
                     sources = self.camera.timeline.sources(overlap(rows, span.rows))

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bgdask.io.archive.timeline import Timeline
-from bgdask.io.footage import Box
+from bgdask.io.footage.frames import Box
 from bgdask.results import thumbnails
 from bgdask.results.outlines import Steps, stamp
 from bgdask.results.search import Answer
@@ -58,7 +58,7 @@ def _merit(steps: Steps, shape: tuple[int, int]) -> NDArray[np.float64]:
 
 
 def pictures(answer: Answer, shots: NDArray[np.void], share: float) -> list[str | None]:
-    """Pictures for a `share` of the events: the first, and those that show most."""
+    """ShardedArray for a `share` of the events: the first, and those that show most."""
     rank = np.where(np.arange(len(shots)) < _FIRST_SEEN, -np.inf, -shots["merit"])
     chosen = shots[np.argsort(rank, kind="stable")[: round(share * len(shots))]]
     span_starts = np.array([span.rows.start for span in answer.camera.spans])

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from bgdask.io.footage import Box
+from bgdask.io.footage.frames import Box
 from bgdask.io.store.camera import StoredCamera
 from bgdask.io.store.records import Span
 
@@ -56,7 +56,7 @@ def thumbnails(camera: StoredCamera, shots: dict[int, Box]) -> dict[int, str]:
     made = {}
     for row, frame in zip(rows.tolist(), frames, strict=True):
         if frame is not None:
-            image = Image.fromarray(frame.to_rgb(camera.timeline.piece_of(row).clip.matrix))
+            image = Image.fromarray(frame.to_rgb(camera.timeline.placed_at(row).segment.matrix))
             made[row] = data_url(_around(image, shots[row]), quality=65)
     return made
 

@@ -11,8 +11,8 @@ from distributed import futures_of, worker_client
 from numcodecs import Zstd
 from numpy.typing import NDArray
 
-from bgdask.io.frames import WINDOW
-from bgdask.stages.subtract import Sink
+from bgdask.io.footage.window import WINDOW
+from bgdask.stages.masks.subtract import Sink
 
 Subtract = Callable[[Any, range, Sink], None]
 """Given the pictures, hands a sink the masks of some rows."""

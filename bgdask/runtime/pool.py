@@ -11,8 +11,8 @@ import cloudpickle
 
 from bgdask.runtime.batch import BatchCluster
 from bgdask.runtime.cluster import CallersCluster, Cluster, RunningCluster
-from bgdask.runtime.flight import Flight
 from bgdask.runtime.local import LocalCluster
+from bgdask.runtime.pending import PendingTasks
 from bgdask.runtime.profile import BatchProfile, SchedulerProfile, chosen_profile
 from bgdask.runtime.progress import Bar
 from bgdask.runtime.task import THIS_PROCESS, Call, Crashed, node_threads, reporter
@@ -54,14 +54,16 @@ class Pool:
         waiting = chain(first, waiting)
         common = cloudpickle.dumps((function, shared, warm_up))
         name = getattr(function, "__name__", "task").strip("_<>")
-        with closing(Flight(self.cluster, name, bar or Bar("", None, ""), self._said)) as flight:
+        with closing(
+            PendingTasks(self.cluster, name, bar or Bar("", None, ""), self._said)
+        ) as flight:
             while True:
                 for item in islice(waiting, flight.room()):
                     packed = cloudpickle.dumps(item)
                     flight.send(item, Call(common, packed, THIS_PROCESS, flight.topic))
                 if not flight:
                     return
-                yield from flight.landed(size)
+                yield from flight.completed(size)
 
     def close(self) -> None:
         self.cluster.cleanup.close()

@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 from pydantic import Field
 
 from bgdask.errors import UsageError
-from bgdask.io.toml import faults_of, of_kind, read_toml
+from bgdask.io.files.toml import faults_of, of_kind, read_toml
 from bgdask.settings import Compute, Options
 
 BatchSystem = Literal["slurm", "pbs", "sge", "lsf", "oar", "moab", "htcondor"]

@@ -10,7 +10,7 @@ from bgdask.io.store import Span, Store, StoredCamera
 from bgdask.io.store.records import Mark, Pass
 from bgdask.io.store.span import StoredSpan
 from bgdask.io.store.state import State
-from bgdask.stages.subtract import margins
+from bgdask.stages.masks.subtract import margins
 
 Choice = Callable[[StoredCamera], Iterator[tuple[Span, Pass | None]]]
 """Gives the spans of a camera that need work, each with what a rebuild asks of it."""
@@ -63,7 +63,9 @@ def widest_margins(state: State) -> tuple[float, float]:
 def unfinished(camera: StoredCamera) -> Iterator[tuple[Span, None]]:
     """Spans that are not done, and those done without a recording that has since come back."""
     for span in camera.spans:
-        if not span.done or (span.mark is Mark.NOTED and _has_regained_footage(camera, span)):
+        if not span.done or (
+            span.mark is Mark.DONE_WITH_FAULTS and _has_regained_footage(camera, span)
+        ):
             yield span, None
 
 

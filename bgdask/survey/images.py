@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageOps, PngImagePlugin
 
 from bgdask.errors import BgdaskError, UsageError
-from bgdask.io.location import Location
+from bgdask.io.files.location import Location
 from bgdask.survey.classes import COLOURS, NAMES, ROAD, UNLABELLED
 
 FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP")

@@ -10,7 +10,7 @@ import numpy as np
 
 from bgdask.errors import BgdaskError, UsageError
 from bgdask.io.archive.names import stem, suffix
-from bgdask.io.location import Location, locate
+from bgdask.io.files.location import Location, locate
 from bgdask.runtime.child import usable_cores
 from bgdask.runtime.progress import Bar, progress
 from bgdask.survey.classes import NAMES, TARGETS, UNLABELLED

@@ -8,7 +8,7 @@ from tokenize import TokenError
 import numpy as np
 
 from bgdask.errors import BgdaskError, UsageError
-from bgdask.io.location import Stat, locate
+from bgdask.io.files.location import Stat, locate
 from bgdask.survey.cascade import Cascade
 from bgdask.survey.classes import NAMES, TARGETS
 from bgdask.survey.forest import Forest

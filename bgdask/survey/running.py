@@ -11,7 +11,7 @@ import numpy as np
 
 from bgdask.errors import UsageError
 from bgdask.io.archive.names import natural
-from bgdask.io.location import Location, locate
+from bgdask.io.files.location import Location, locate
 from bgdask.runtime.pool import Crashed, connect, node_threads
 from bgdask.runtime.progress import progress
 from bgdask.runtime.tiles import on_threads

@@ -9,7 +9,7 @@ import numpy as np
 
 from bgdask.errors import UsageError
 from bgdask.io.archive.names import natural, stem, suffix
-from bgdask.io.location import Location, locate
+from bgdask.io.files.location import Location, locate
 from bgdask.settings import AnyPath
 from bgdask.survey.images import SIGNATURE, SUFFIXES, BadImageError, read_photo
 

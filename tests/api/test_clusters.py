@@ -16,17 +16,17 @@ import zarr.storage
 from distributed import Client
 
 import bgdask
-from bgdask.io.location import locate
+from bgdask.io.files.location import locate
 from tests import stores
 from tests.relay import Relay
 from tests.runtime.jobs import ROOT, python, scheduler, until, worker
 
 MISHAP = """
 import asyncio, itertools, pathlib, signal
-from bgdask.io.store.draft import Draft
+from bgdask.io.store.staged import StagedSpan
 
 def dask_setup(worker):
-    finish, spans, folder = Draft.finish, itertools.count(1), pathlib.Path(r"{folder}")
+    finish, spans, folder = StagedSpan.finish, itertools.count(1), pathlib.Path(r"{folder}")
 
     def finish_after_mishap(*arguments):
         if struck := next(spans) == 2:
@@ -36,7 +36,7 @@ def dask_setup(worker):
         if struck:
             (folder / "mishap.wrote").touch()
 
-    Draft.finish = finish_after_mishap
+    StagedSpan.finish = finish_after_mishap
     worker.close = lambda *_, **__: asyncio.sleep(1000)
 """
 

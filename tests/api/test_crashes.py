@@ -11,7 +11,7 @@ from tests.stores import FPS
 FATAL = """
 import os, resource
 from bgdask.io.archive import index
-from bgdask.io.archive import stretch
+from bgdask.io.archive import reader
 
 def dying(function, name):
     def call(first, *others):
@@ -21,7 +21,7 @@ def dying(function, name):
         return function(first, *others)
     return call
 
-stretch.decode_rows = dying(stretch.decode_rows, "_115840")
+reader.decode_rows = dying(reader.decode_rows, "_115840")
 index.index_recording = dying(index.index_recording, "_115920")
 """
 

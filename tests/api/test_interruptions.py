@@ -15,11 +15,11 @@ import pytest
 import xarray as xr
 
 import bgdask
-from bgdask.io.location import Local
+from bgdask.io.files.location import Local
 from bgdask.io.store import Store
 from bgdask.io.store.records import Pass
+from bgdask.stages.masks.span import Job, process_span
 from bgdask.stages.plan import Plan
-from bgdask.stages.span import Job, process_span
 from tests import stores
 
 

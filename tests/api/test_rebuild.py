@@ -6,7 +6,7 @@ import xarray as xr
 
 import bgdask
 from bgdask.errors import UsageError
-from bgdask.io.footage import Box
+from bgdask.io.footage.frames import Box
 from bgdask.io.store import Store
 from bgdask.io.store.records import Pass
 from bgdask.io.store.writer import Writer

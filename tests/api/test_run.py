@@ -11,7 +11,7 @@ from PIL import Image
 import bgdask
 from bgdask.demo.street import Street
 from bgdask.errors import UsageError
-from bgdask.io.location import locate
+from bgdask.io.files.location import locate
 from bgdask.io.store import Store
 from bgdask.models.classifier import Classifier
 from tests import stores

@@ -9,7 +9,7 @@ from PIL import Image
 import bgdask
 from bgdask.api import training
 from bgdask.demo.street import Street
-from bgdask.io.labelled import find_sequences
+from bgdask.io.archive.labelled import find_sequences
 from bgdask.models.classifier import Classifier
 from bgdask.models.training import fitting
 from bgdask.settings import Compute

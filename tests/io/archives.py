@@ -8,7 +8,7 @@ from bgdask.io.archive.cameras import group
 from bgdask.io.archive.discover import discover
 from bgdask.io.archive.index import index_recording
 from bgdask.io.archive.timeline import Timeline
-from bgdask.io.footage import Frame
+from bgdask.io.footage.frames import Frame
 from bgdask.settings import Settings
 
 QUIET_X265 = {"x265-params": "log-level=none:pools=none:frame-threads=1", "preset": "ultrafast"}
@@ -50,10 +50,12 @@ def index(*footage, **options):
 
 def cameras(*footage, **options):
     """Each camera's timeline, by its name."""
-    clips = [clip for recording in index(*footage, **options) for clip in recording.clips]
-    names = group(clips, Settings.of(**options))
+    segments = [
+        segment for recording in index(*footage, **options) for segment in recording.segments
+    ]
+    names = group(segments, Settings.of(**options))
     return {
-        name: Timeline.of(clip for clip in clips if names[clip.key] == name)
+        name: Timeline.of(segment for segment in segments if names[segment.key] == name)
         for name in sorted(set(names.values()))
     }
 

@@ -41,8 +41,8 @@ def examine(path, clean, random):
     [recording] = index(path)
     found = {"state": recording.state, "reason": recording.reason, "reported": True, "stable": True}
     frames, said = [], False
-    for shape in {clip.shape for clip in recording.clips}:
-        timeline = Timeline.of(clip for clip in recording.clips if clip.shape == shape)
+    for shape in {segment.shape for segment in recording.segments}:
+        timeline = Timeline.of(segment for segment in recording.segments if segment.shape == shape)
         footage = timeline.footage(range(len(timeline)))
         own = read(footage)
         rows = np.unique(random.integers(len(own), size=5))

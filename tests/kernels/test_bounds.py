@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from bgdask.kernels import layout
 from bgdask.kernels.forms import WEIGHT, WEIGHT_STEPS, WIDTH
 from bgdask.kernels.layout import BLOCK
+from bgdask.models.aligner import Aligner, thumbnail, thumbnail_step
 from bgdask.models.background import Background, Evidence, whole
 from bgdask.models.classifier import Classifier, Workspace
-from bgdask.models.guide import Guide, thumbnail, thumbnail_step
 from bgdask.models.samples import Samples
 from tests.kernels import scenes
 
@@ -40,7 +40,7 @@ def run_every_kernel(seed, shape, cell, shake, place):
     frames = place(255 * scenes.stack([scenes.noise(random, shape, 0, 1) for _ in range(FRAMES)]))
     shifts = shake * np.array([-1, 0, 0, 1])
     poses = place(scenes.poses(FRAMES, dy=shifts, dx=shifts, gain=random.choice([1 / 8, 1, 24])))
-    found = [Guide(frames[0], shape).fit(frames).poses]
+    found = [Aligner(frames[0], shape).fit(frames).poses]
     found += [thumbnail(frames[t], shape, shifts[t], shifts[t]) for t in (0, -1)]
 
     background = Background(shape)

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bgdask.demo.street import Street
-from bgdask.io.footage import Frame
+from bgdask.io.footage.frames import Frame
 from bgdask.kernels.gate import WIDTHS, flag_blocks
 from bgdask.kernels.layout import BLOCK, blocks_in
 from bgdask.models.background import whole

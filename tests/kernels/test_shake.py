@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from bgdask.kernels import shake
-from bgdask.models.guide import Guide
+from bgdask.models.aligner import Aligner
 from tests.kernels import scenes
 from tests.kernels.scenes import grey, randoms, shapes
 from tests.naive import thumbnails as naive
@@ -28,10 +28,10 @@ PROBES = np.float32([naive.probe(grey(SCENE), runs)[0] for runs in PLACES])
 
 
 def shift_of(luma, gain):
-    guide = (PLACES, PROBES, PROBES.std(axis=(1, 2)))
+    aligner = (PLACES, PROBES, PROBES.std(axis=(1, 2)))
     plate = np.float32(naive.shrink(grey(SCENE), 0, 0, STEP)[0] - 16)
     poses = scenes.poses(1, gain=gain)
-    shake.find_shifts(scenes.stack([grey(luma)]), SHAPE, guide, plate, STEP, poses)
+    shake.find_shifts(scenes.stack([grey(luma)]), SHAPE, aligner, plate, STEP, poses)
     return poses["dy"][0], poses["dx"][0]
 
 
@@ -49,7 +49,7 @@ def test_waves_a_passing_lorry_and_a_covered_lens_are_not_shake(seed):
     lorry[:, :130] = 120 + texture(random)[:, :130]
     waves, covered = SCENE + texture(random, 12), np.full(SHAPE, 40 + 40 * seed)
     plate, *frames = map(grey, (SCENE, waves, lorry, covered, window(SCENE, 2, -5, SHAPE)))
-    poses = Guide(scenes.stack([plate])[0], SHAPE).fit(scenes.stack(frames)).poses
+    poses = Aligner(scenes.stack([plate])[0], SHAPE).fit(scenes.stack(frames)).poses
     assert poses[["dy", "dx"]].tolist() == [(0, 0)] * 3 + [(-2, 5)]
 
 

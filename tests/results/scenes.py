@@ -11,7 +11,7 @@ from bgdask.kernels.forms import POSE
 from bgdask.results.listing import all_records
 from bgdask.results.search import Search
 from bgdask.runtime.pool import using
-from bgdask.stages.subtract import SpanResult
+from bgdask.stages.masks.subtract import SpanResult
 
 FPS = 10
 NOON = datetime(2024, 1, 31, 12)
@@ -43,7 +43,10 @@ def named(folder, seconds_after_noon, camera="gate"):
 
 
 def process(footage, store, **options):
-    with patch("bgdask.stages.span.subtract_span", white_is_foreground), using(InThisProcess()):
+    with (
+        patch("bgdask.stages.masks.span.subtract_span", white_is_foreground),
+        using(InThisProcess()),
+    ):
         bgdask.run(footage, store, **options)
     return store
 

@@ -2,7 +2,7 @@ import pytest
 
 import bgdask
 from benchmarks.event_cover import cover, total
-from bgdask.io.labelled import find_sequences
+from bgdask.io.archive.labelled import find_sequences
 from tests.results.scenes import found
 
 

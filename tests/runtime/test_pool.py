@@ -58,7 +58,7 @@ def test_only_the_task_that_crashes_is_blamed(pool):
 
 def test_a_task_whose_decoder_hangs_is_ended_and_blamed(pool):
     def work(hangs):
-        from bgdask.io import limits, watchdog
+        from bgdask.io.footage import limits, watchdog
 
         if hangs:
             limits.HANG_SECONDS = 0

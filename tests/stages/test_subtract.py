@@ -6,12 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bgdask.demo.street import Street
-from bgdask.io.arrays import ArrayFootage
-from bgdask.io.footage import UNPROCESSED, Box, Frame
+from bgdask.io.footage.arrays import ArrayFootage
+from bgdask.io.footage.frames import UNPROCESSED, Box, Frame
 from bgdask.models.classifier import Classifier
 from bgdask.runtime.tiles import on_threads
 from bgdask.settings import Method
-from bgdask.stages.subtract import subtract_span
+from bgdask.stages.masks.subtract import subtract_span
 from tests.labelled import f_measure, film
 
 CLASSIFIER = Classifier.load()

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from bgdask.demo.street import Mover, Street
-from bgdask.stages.summarise import Summariser
+from bgdask.stages.objects.summarise import Summariser
 
 
 def summarise(masks, fps=25, window=32):

@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 
 from bgdask import UsageError
-from bgdask.io.location import locate
+from bgdask.io.files.location import locate
 from bgdask.survey import images
 from bgdask.survey.images import BadImageError, read_class_map, read_photo
 

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from bgdask.io.recording import Unusable
+from bgdask.io.footage.recording import Unusable
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 YEARS = range(1990, 2100)
@@ -52,7 +52,7 @@ _HAS_YEAR = re.compile(r"199\d|20\d\d|\d{10}")
 
 
 class Clock(NamedTuple):
-    """A start time. `Clip` explains the fields."""
+    """A start time. `Segment` explains the fields."""
 
     clock: int
     precision: float

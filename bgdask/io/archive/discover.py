@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 from bgdask.errors import UsageError
 from bgdask.io.archive import names
-from bgdask.io.location import Location, Stat, locate
-from bgdask.io.recording import Source
+from bgdask.io.files.location import Location, Stat, locate
+from bgdask.io.footage.recording import Source
 from bgdask.settings import AnyPath
 
 VIDEOS = frozenset(
@@ -68,7 +68,7 @@ def discover(footage: Iterable[AnyPath]) -> Found:
             else:
                 others[url] = kind
     passed_over = Counter(kind for url, kind in others.items() if url not in videos)
-    sources = [Source(url, stamp(stat)) for url, stat in videos.items()]
+    sources = [Source(url, fingerprint(stat)) for url, stat in videos.items()]
     beside: dict[str, set[str]] = defaultdict(set)
     for url in videos if images else ():
         folder, _, name = url.rpartition("/")
@@ -80,16 +80,16 @@ def discover(footage: Iterable[AnyPath]) -> Found:
     return Found(sorted(sources, key=lambda source: names.natural(source.url)), +passed_over)
 
 
-def stamp(stat: Stat) -> str:
+def fingerprint(stat: Stat) -> str:
     return f"{stat.size}-{stat.modified_ns}"
 
 
 def is_present(url: str, expected: str) -> bool:
-    """Whether a recording is still there, with the same stamp."""
+    """Whether a recording is still there, with the same fingerprint."""
     if ends := expected.split("/")[1:]:  # Of a series of images, the first and the last.
         return all((folder_of(url) / name).is_file() for name in ends)
     where = locate(url)
-    return where.is_file() and stamp(where.stat()) == expected
+    return where.is_file() and fingerprint(where.stat()) == expected
 
 
 def folder_of(url: str) -> Location:
@@ -225,6 +225,6 @@ def _image_sources(
         listing = repr([(name, *stats[name]) for name in files]).encode()
         url = folder if len(kept) == 1 else f"{folder}/{key}.{names.suffix(files[0])}"
         digest = hashlib.sha256(listing).hexdigest()[:24]
-        stamps = tuple(zlib.crc32(stamp(stats[name]).encode()) for name in files)
-        sources.append(Source(url, f"{digest}/{files[0]}/{files[-1]}", tuple(files), stamps))
+        fingerprints = tuple(zlib.crc32(fingerprint(stats[name]).encode()) for name in files)
+        sources.append(Source(url, f"{digest}/{files[0]}/{files[-1]}", tuple(files), fingerprints))
     return sources

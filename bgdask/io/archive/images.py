@@ -15,15 +15,15 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
-from bgdask.io import limits, view
 from bgdask.io.archive import clock, names
 from bgdask.io.archive.discover import folder_of
-from bgdask.io.location import Location
-from bgdask.io.pictures import shown_shape
-from bgdask.io.recording import LOST, NS, Clip, Source, Unusable
-from bgdask.io.video import timestamps
-from bgdask.io.video.demux import packet_of
-from bgdask.io.watchdog import watched
+from bgdask.io.files.location import Location
+from bgdask.io.footage import limits, view
+from bgdask.io.footage.pictures import shown_shape
+from bgdask.io.footage.recording import LOST, NS, Segment, Source, Unusable
+from bgdask.io.footage.video import timestamps
+from bgdask.io.footage.video.demux import packet_of
+from bgdask.io.footage.watchdog import watched
 from bgdask.settings import Settings
 from bgdask.words import count
 
@@ -88,26 +88,26 @@ def _opened(data: bytes) -> Iterator[Any]:
 
 
 @lru_cache(maxsize=4)
-def file_names(clip_images: bytes) -> list[str]:
-    return os.fsdecode(zlib.decompress(clip_images)).split("/")
+def file_names(segment_images: bytes) -> list[str]:
+    return os.fsdecode(zlib.decompress(segment_images)).split("/")
 
 
 def index_images(
     source: Source, settings: Settings
-) -> tuple[list[Clip], list[str], clock.Clock | None]:
-    """A folder's clips, what is wrong with it, and the start time that its files' names give."""
+) -> tuple[list[Segment], list[str], clock.Clock | None]:
+    """A folder's segments, what is wrong with it, and the start time that its files' names give."""
     limits.check_frames(len(source.images))
     folder = folder_of(source.url)
     files, seconds, start = _timed(folder, source.images, settings)
-    layouts, faults, digest = _layouts(folder, files)
+    layouts, faults, digest, digests = _layouts(folder, files)
     listing = zlib.compress(os.fsencode("/".join(files)))
     held = np.array([name not in faults for name in files])
-    stamps = dict(zip(source.images, source.image_stamps, strict=True))
-    clips, first = [], 0
+    fingerprints = dict(zip(source.images, source.image_fingerprints, strict=True))
+    segments, first = [], 0
     for (shape, orientation), run in groupby(layouts):
         stop = first + len(list(run))
         rows = np.arange(first, stop)
-        clip = Clip.of(
+        segment = Segment.of(
             source,
             first,
             seconds[first : stop + 1],
@@ -120,13 +120,16 @@ def index_images(
             orientation=orientation,
             timed=start is not None,
             images=listing,
-            image_stamps=np.array([stamps[name] for name in files[first:stop]], "<u4").tobytes(),
+            image_digests=digests[first:stop].tobytes(),
+            image_fingerprints=np.array(
+                [fingerprints[name] for name in files[first:stop]], "<u4"
+            ).tobytes(),
         )
-        clips.append(clip)
+        segments.append(segment)
         first = stop
-        limits.check_size_changes(len(clips) - 1)
+        limits.check_size_changes(len(segments) - 1)
     example = next((f"{name}: {why}" for name, why in faults.items()), "")
-    return clips, [f"{count(len(faults), 'image')} unreadable ({example})"] * bool(faults), start
+    return segments, [f"{count(len(faults), 'image')} unreadable ({example})"] * bool(faults), start
 
 
 def _timed(
@@ -150,21 +153,26 @@ def _timed(
     return tuple(files[i] for i in order), timestamps.filled(times, 1), clocks[order[0]]
 
 
-def _layouts(folder: Location, files: tuple[str, ...]) -> tuple[list[_Layout], dict[str, str], int]:
-    """Each file's layout, why any is unreadable, and a digest. Those take a neighbour's layout."""
+def _layouts(
+    folder: Location, files: tuple[str, ...]
+) -> tuple[list[_Layout], dict[str, str], int, NDArray[np.uint32]]:
+    """Each file's layout, why any is unreadable, a digest of all and one of each.
+
+    An unreadable file takes a neighbour's layout.
+    """
     layouts: list[_Layout] = []
-    faults, digest = {}, 0
+    faults, digest, digests = {}, 0, np.zeros(len(files), "<u4")
     for number, name in enumerate(files):
         try:
             data = (folder / name).read_bytes()
-            digest = zlib.crc32(data, digest)
+            digest, digests[number] = zlib.crc32(data, digest), zlib.crc32(data)
             layouts += [_layout(data)] * (number + 1 - len(layouts))
         except (Unusable, OSError) as error:
             faults[name] = getattr(error, "strerror", None) or str(error)
             layouts += layouts[-1:]
     if not layouts:
         raise Unusable(f"none of its images can be read ({files[0]}: {faults[files[0]]})")
-    return layouts, faults, digest + (len(files) << 32)
+    return layouts, faults, digest + (len(files) << 32), digests
 
 
 def _layout(data: bytes) -> _Layout:

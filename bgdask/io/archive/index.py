@@ -6,8 +6,8 @@ import av
 
 from bgdask.io.archive import clock, names
 from bgdask.io.archive.images import index_images
-from bgdask.io.recording import NS, NoVideo, Recording, Source, State, Unusable
-from bgdask.io.video.index import index_video
+from bgdask.io.footage.recording import NS, Condition, NoVideo, Recording, Source, Unusable
+from bgdask.io.footage.video.index import index_video
 from bgdask.settings import Settings
 
 
@@ -16,7 +16,7 @@ def index_recording(source: Source, settings: Settings) -> Recording:
     try:
         return _index(source, settings)
     except NoVideo as error:
-        return Recording(source.url, source.stamp, "skipped", str(error))
+        return Recording(source.url, source.fingerprint, "skipped", str(error))
     except Unusable as error:
         return failed(source, str(error))
     except (OSError, av.FFmpegError) as error:
@@ -24,20 +24,20 @@ def index_recording(source: Source, settings: Settings) -> Recording:
 
 
 def failed(source: Source, reason: str) -> Recording:
-    return Recording(source.url, source.stamp, "failed", reason)
+    return Recording(source.url, source.fingerprint, "failed", reason)
 
 
 def _index(source: Source, settings: Settings) -> Recording:
     if source.images:
-        clips, faults, start = index_images(source, settings)
+        segments, faults, start = index_images(source, settings)
         start = start or clock.from_name(source.url, settings.timezone, settings.date_order)
     else:
-        clips, faults, created = index_video(source, settings.fps)
+        segments, faults, created = index_video(source, settings.fps)
         start = _start(source, clock.from_metadata(created, settings.timezone), settings)
     if start:
-        clips = [replace(clip, **start._asdict()) for clip in clips]
-    state: State = "partial" if faults else "ok"
-    return Recording(source.url, source.stamp, state, "; ".join(faults), tuple(clips))
+        segments = [replace(segment, **start._asdict()) for segment in segments]
+    state: Condition = "partial" if faults else "ok"
+    return Recording(source.url, source.fingerprint, state, "; ".join(faults), tuple(segments))
 
 
 def _start(source: Source, tagged: clock.Clock | None, settings: Settings) -> clock.Clock | None:
@@ -55,7 +55,7 @@ def _start(source: Source, tagged: clock.Clock | None, settings: Settings) -> cl
     if tagged and named.precision > 1 and 0 <= tagged.clock - named.clock < named.precision * NS:
         return tagged
     if named.repeat:
-        written = tagged.clock if tagged else int(source.stamp.partition("-")[2])
+        written = tagged.clock if tagged else int(source.fingerprint.partition("-")[2])
         passes = (written - named.clock) // (named.repeat * NS)
         if passes in (0, 1):
             return named._replace(clock=named.clock + passes * named.repeat * NS, repeat=0)

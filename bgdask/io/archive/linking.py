@@ -1,6 +1,6 @@
-"""Link clips of one frame size that show the same view.
+"""Link segments of one frame size that show the same view.
 
-A clip is compared with a few looks of each camera, not with every clip, so the cost stays linear.
+A segment is compared with a few looks of each camera, so the cost stays linear.
 Views that are plainly alike are linked first. Weaker likeness then counts only between files that
 are named alike and were not recorded at the same time.
 """
@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bgdask.errors import UsageError
-from bgdask.io import limits, view
 from bgdask.io.archive import names
-from bgdask.io.recording import NS, Clip
+from bgdask.io.footage import limits, view
+from bgdask.io.footage.recording import NS, Segment
 
 _ALIKE = 0.5
 _ALIKE_IN_FAMILY = 0.33
@@ -27,19 +27,19 @@ _MAX_LOOKS = 64
 
 @dataclass(eq=False)
 class Camera:
-    """The clips that are known so far to be one camera's."""
+    """The segments that are known so far to be one camera's."""
 
     name: str | None = None
     label: int | None = None
     """The number in `cam2` or `ch02`. Files with different numbers are different cameras."""
-    clips: list[Clip] = field(default_factory=list)
+    segments: list[Segment] = field(default_factory=list)
     families: set[str] = field(default_factory=set)
     looks: list[bytes] = field(default_factory=list)
 
     @classmethod
-    def of(cls, clip: Clip) -> "Camera":
-        label = names.label(clip.source)
-        return cls(None, label[1] if label else None, [clip], {names.family(clip.source)})
+    def of(cls, segment: Segment) -> "Camera":
+        label = names.label(segment.source)
+        return cls(None, label[1] if label else None, [segment], {names.family(segment.source)})
 
     def admits(self, other: "Camera") -> bool:
         labels_agree = None in (self.label, other.label) or self.label == other.label
@@ -48,20 +48,20 @@ class Camera:
     def take(self, other: "Camera") -> None:
         self.name = self.name or other.name
         self.label = other.label if self.label is None else self.label
-        self.clips += other.clips
+        self.segments += other.segments
         self.families |= other.families
         self.looks += other.looks
 
 
-def link(clips: list[tuple[Clip, str | None]]) -> list[Camera]:
-    """Cameras for clips, each given with its camera's name if that is settled."""
+def link(segments: list[tuple[Segment, str | None]]) -> list[Camera]:
+    """Cameras for segments, each given with its camera's name if that is settled."""
     linker = _Linker()
-    clips = sorted(clips, key=lambda pair: pair[1] is None)
-    for start in range(0, len(clips), 256):
-        batch = clips[start : start + 256]
-        vectors = view.vectors([clip.view or bytes(view.LENGTH) for clip, _ in batch])
-        for (clip, name), vector in zip(batch, vectors, strict=True):
-            linker.add(clip, name, vector)
+    segments = sorted(segments, key=lambda pair: pair[1] is None)
+    for start in range(0, len(segments), 256):
+        batch = segments[start : start + 256]
+        vectors = view.vectors([segment.view or bytes(view.LENGTH) for segment, _ in batch])
+        for (segment, name), vector in zip(batch, vectors, strict=True):
+            linker.add(segment, name, vector)
     linker.join_kin()
     return linker.cameras
 
@@ -76,9 +76,9 @@ class _Linker:
         self._owners: list[Camera] = []
         self._looks: list[bytes] = []
 
-    def add(self, clip: Clip, name: str | None, vector: NDArray[np.float32]) -> None:
-        lone = Camera.of(clip)
-        alike = self._alike(lone, clip.view, vector)
+    def add(self, segment: Segment, name: str | None, vector: NDArray[np.float32]) -> None:
+        lone = Camera.of(segment)
+        alike = self._alike(lone, segment.view, vector)
         if name:
             camera = self._named.get(name) or self._named.setdefault(name, self._new(name))
         else:
@@ -87,9 +87,9 @@ class _Linker:
         for family in lone.families:
             self._by_family.setdefault(family, {})[camera] = None
         if alike.get(camera, 0) < _KNOWN_LOOK and len(camera.looks) < _MAX_LOOKS:
-            self._keep(camera, clip.view, vector)
-        # A clip that resembles two cameras, as dusk does day and night, shows them to be one.
-        if not view.is_bare(clip.view) and clip.view:
+            self._keep(camera, segment.view, vector)
+        # A segment that resembles two cameras, as dusk does day and night, shows them to be one.
+        if not view.is_bare(segment.view) and segment.view:
             for other in alike:
                 if camera.admits(other):
                     self._merge(camera, other)
@@ -143,7 +143,7 @@ class _Linker:
             self._by_family[family][camera] = None
 
     def join_kin(self) -> None:
-        for camera in sorted(self.cameras, key=lambda camera: len(camera.clips)):
+        for camera in sorted(self.cameras, key=lambda camera: len(camera.segments)):
             kin = [other for other in self._kin(camera) if camera.admits(other)]
             for other in self._resembled(camera, kin) if kin else ():
                 if not _at_once(camera, other):
@@ -188,6 +188,6 @@ def _at_once(one: Camera, other: Camera) -> bool:
 
 
 def _stretches(camera: Camera) -> NDArray[np.float64]:
-    """The start of each clip that has a clock, in order, and its end."""
-    clocked = [(c.clock / NS + c.start, c.duration) for c in camera.clips if c.clock is not None]
+    """The start of each segment that has a clock, in order, and its end."""
+    clocked = [(c.clock / NS + c.start, c.duration) for c in camera.segments if c.clock is not None]
     return np.array(sorted(clocked)).reshape(-1, 2).cumsum(axis=1).T

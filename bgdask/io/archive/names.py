@@ -76,11 +76,11 @@ def label(path: str) -> tuple[str, int] | None:
     return found[-1] if found else None
 
 
-def strand(camera: str, number: int) -> str:
+def overlap_camera(camera: str, number: int) -> str:
     """The name for a view's second or later footage of one time. No other name has two dashes."""
     return camera if number == 1 else f"{camera}--{number}"
 
 
 def view_of(camera: str) -> str:
-    """The camera of which this one is a strand, or else itself."""
+    """The camera of which this one is a overlap_camera, or else itself."""
     return camera.partition("--")[0]

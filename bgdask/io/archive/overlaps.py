@@ -1,11 +1,11 @@
-"""Whether two clips whose clocks overlap hold the same moments. Only their pictures can tell."""
+"""Whether two segments whose clocks overlap hold the same moments. Only their pictures can tell."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bgdask.io.archive.placing import Overlap, Piece
+from bgdask.io.archive.placing import Overlap, PlacedSegment
 from bgdask.io.archive.timeline import Timeline
-from bgdask.io.recording import NS, Clip
+from bgdask.io.footage.recording import NS, Segment
 
 _BATCH = 250
 _CELLS, _SMALLEST_CELL = 48, 8
@@ -15,13 +15,13 @@ _MOTION = 16
 
 
 def true_lag(overlap: Overlap) -> float | None:
-    """How many seconds into the earlier clip the later one starts, if it repeats that clip.
+    """How many seconds into the earlier segment the later one starts, if it repeats that segment.
 
     Every frame that they share must agree. Unless they agree exactly, something must also move
     in them, since an empty scene looks the same at any time.
     """
     one, other, stated = overlap
-    times, own = (clip.offsets(np.arange(clip.rows)) / NS for clip in (one, other))
+    times, own = (segment.offsets(np.arange(segment.rows)) / NS for segment in (one, other))
     slack = max(one.precision, other.precision, 1) + one.period
     lags = sorted(times[abs(times - stated) <= slack].tolist(), key=lambda lag: abs(lag - stated))
     errors: dict[float, list[float]] = {lag: [] for lag in lags}
@@ -62,12 +62,12 @@ def _moved(cells: NDArray[np.float32], opening: NDArray[np.float32]) -> NDArray[
     return np.flatnonzero((change > _MOTION).any(axis=(1, 2)))
 
 
-def _cells(clip: Clip, rows: range) -> NDArray[np.float32]:
+def _cells(segment: Segment, rows: range) -> NDArray[np.float32]:
     """The mean grey level in each cell of a grid, for each row. NaN where a frame is lost."""
-    size = min(*clip.shape, max(_SMALLEST_CELL, max(clip.shape) // _CELLS))
-    down, across = (side // size for side in clip.shape)
+    size = min(*segment.shape, max(_SMALLEST_CELL, max(segment.shape) // _CELLS))
+    down, across = (side // size for side in segment.shape)
     cells = np.full((len(rows), down, across), np.nan, np.float32)
-    footage = Timeline((Piece(clip, 0, clip.rows, 0, 0, 1, False),)).footage(rows)
+    footage = Timeline((PlacedSegment(segment, 0, segment.rows, 0, 0, 1, False),)).footage(rows)
     for number, frame in enumerate(footage.read(np.arange(len(rows)))):
         if frame is not None:
             bands = frame.y[: down * size, : across * size].reshape(down, size, -1)

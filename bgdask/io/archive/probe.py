@@ -9,16 +9,16 @@ import sys
 import numpy as np
 
 from bgdask.errors import EXIT_HUNG, BgdaskError
-from bgdask.io.archive.stretch import Stretch
+from bgdask.io.archive.reader import FrameReader
 
 _CHILD = "from bgdask.io.archive.probe import _read_all; _read_all()"
 
 
-def killers(stretch: Stretch) -> dict[str, str]:
+def killers(stretch: FrameReader) -> dict[str, str]:
     """Each recording that the decoder does not survive, and what happened."""
     found: dict[str, str] = {}
     first = 0
-    while first < len(stretch.timeline.pieces):
+    while first < len(stretch.timeline.placements):
         child = subprocess.run(
             [sys.executable, "-P", "-c", _CHILD],
             input=pickle.dumps((stretch.without(found), first)),
@@ -31,7 +31,7 @@ def killers(stretch: Stretch) -> dict[str, str]:
             last_line = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
             raise BgdaskError(f"could not try the recordings one by one: {last_line}")
         number = int(child.stdout.split()[-1])
-        found[stretch.timeline.pieces[number].clip.source] = _fate(child.returncode)
+        found[stretch.timeline.placements[number].segment.source] = _fate(child.returncode)
         first = number + 1
     return found
 
@@ -44,7 +44,7 @@ def _fate(status: int) -> str:
 
 def _read_all() -> None:
     stretch, first = pickle.load(sys.stdin.buffer)
-    for number, piece in enumerate(stretch.timeline.pieces[first:], first):
+    for number, placed in enumerate(stretch.timeline.placements[first:], first):
         print(number, flush=True)
-        for _ in stretch.read(np.arange(piece.row, piece.row + piece.rows)):
+        for _ in stretch.read(np.arange(placed.row, placed.row + placed.rows)):
             pass

@@ -9,50 +9,57 @@ import numpy as np
 from bgdask.io.archive import clock, names
 from bgdask.io.archive.discover import folder_of
 from bgdask.io.archive.images import file_names
-from bgdask.io.recording import LOST, NS, Clip, Recording, Source, Unusable
+from bgdask.io.footage.recording import LOST, NS, Recording, Segment, Source, Unusable
 from bgdask.settings import Settings
 
 
-def what_stays(stored: Recording, source: Source, settings: Settings) -> tuple[Clip, ...]:
-    """If images have been deleted, the stored clips up to the first that is changed or late."""
-    now = dict(zip(source.images, source.image_stamps, strict=True))
-    if not now or all(name in now for clip in stored.clips for name in _names(clip)):
+def what_stays(stored: Recording, source: Source, settings: Settings) -> tuple[Segment, ...]:
+    """If images have been deleted, the stored segments up to the first that is changed or late."""
+    now = dict(zip(source.images, source.image_fingerprints, strict=True))
+    if not now or all(name in now for segment in stored.segments for name in _names(segment)):
         return ()
-    new = remainder(source, stored.clips).images
+    new = remainder(source, stored.segments).images
     late = min(filter(None, (_time(source, name, settings) for name in new)), default=None)
-    for number, clip in enumerate(stored.clips):
-        in_time = _rows_before(clip, late)
-        stamps = np.frombuffer(clip.image_stamps, "<u4").tolist()
-        for row, (name, stamp) in enumerate(zip(_names(clip), stamps, strict=True)):
-            if now.get(name, stamp) != stamp or row >= in_time:
-                return stored.clips[:number] + ((_cut(clip, row),) if row else ())
-    return stored.clips
+    for number, segment in enumerate(stored.segments):
+        in_time = _rows_before(segment, late)
+        fingerprints = np.frombuffer(segment.image_fingerprints, "<u4").tolist()
+        for row, (name, fingerprint) in enumerate(zip(_names(segment), fingerprints, strict=True)):
+            if now.get(name, fingerprint) != fingerprint or row >= in_time:
+                return stored.segments[:number] + ((_cut(segment, row),) if row else ())
+    return stored.segments
 
 
-def remainder(source: Source, kept: tuple[Clip, ...]) -> Source:
-    """The images that the kept clips do not hold."""
-    held = {name for clip in kept for name in _names(clip)}
-    stamps = dict(zip(source.images, source.image_stamps, strict=True))
+def remainder(source: Source, kept: tuple[Segment, ...]) -> Source:
+    """The images that the kept segments do not hold."""
+    held = {name for segment in kept for name in _names(segment)}
+    fingerprints = dict(zip(source.images, source.image_fingerprints, strict=True))
     new = tuple(name for name in source.images if name not in held)
-    stamp = "/".join([source.stamp.partition("/")[0], *new[:1], *new[-1:]])
-    return Source(source.url, stamp, new, tuple(stamps[name] for name in new))
+    fingerprint = "/".join([source.fingerprint.partition("/")[0], *new[:1], *new[-1:]])
+    return Source(source.url, fingerprint, new, tuple(fingerprints[name] for name in new))
 
 
-def joined(source: Source, kept: tuple[Clip, ...], added: Recording | None) -> Recording:
-    """The whole recording: the kept clips, and then those of the remainder."""
-    clips = kept + tuple(_after(kept[-1], clip) for clip in (added.clips if added else ()))
-    earlier = "some earlier images were unreadable" if any(clip.lost for clip in kept) else ""
+def joined(source: Source, kept: tuple[Segment, ...], added: Recording | None) -> Recording:
+    """The whole recording: the kept segments, and then those of the remainder."""
+    segments = kept + tuple(
+        _after(kept[-1], segment) for segment in (added.segments if added else ())
+    )
+    earlier = "some earlier images were unreadable" if any(segment.lost for segment in kept) else ""
     reason = "; ".join(filter(None, [earlier, added.reason if added else ""]))
-    return Recording(source.url, source.stamp, "partial" if reason else "ok", reason, clips)
+    return Recording(
+        source.url, source.fingerprint, "partial" if reason else "ok", reason, segments
+    )
 
 
-def _after(last: Clip, clip: Clip) -> Clip:
-    """A clip of the remainder, with its frames and seconds counted from the recording's start."""
+def _after(last: Segment, segment: Segment) -> Segment:
+    """A segment of the remainder, with frames and seconds counted from the recording's start."""
     start = last.start + last.duration
-    if clip.clock is not None and last.clock is not None and clip.clock != last.clock:
-        start = (clip.clock - last.clock) / NS
+    if segment.clock is not None and last.clock is not None and segment.clock != last.clock:
+        start = (segment.clock - last.clock) / NS
     return replace(
-        clip, first=last.first + last.rows + clip.first, start=start + clip.start, clock=last.clock
+        segment,
+        first=last.first + last.rows + segment.first,
+        start=start + segment.start,
+        clock=last.clock,
     )
 
 
@@ -64,24 +71,24 @@ def _time(source: Source, name: str, settings: Settings) -> int | None:
     return None
 
 
-def _rows_before(clip: Clip, time: int | None) -> int:
-    if time is None or clip.clock in (None, time):
-        return clip.rows
-    since = time - (clip.clock or 0) - round(clip.start * NS)
-    return bisect_left(range(clip.rows), since, key=clip.offsets)
+def _rows_before(segment: Segment, time: int | None) -> int:
+    if time is None or segment.clock in (None, time):
+        return segment.rows
+    since = time - (segment.clock or 0) - round(segment.start * NS)
+    return bisect_left(range(segment.rows), since, key=segment.offsets)
 
 
-def _names(clip: Clip) -> list[str]:
-    first = int(clip.frames.entry[0])
-    return file_names(clip.images)[first : first + clip.rows]
+def _names(segment: Segment) -> list[str]:
+    first = int(segment.frames.entry[0])
+    return file_names(segment.images)[first : first + segment.rows]
 
 
-def _cut(clip: Clip, rows: int) -> Clip:
+def _cut(segment: Segment, rows: int) -> Segment:
     return replace(
-        clip,
+        segment,
         rows=rows,
-        lost=int(np.sum(clip.frames.packet[:rows] == LOST)),
-        duration=rows * clip.period if clip.steady else int(clip.offsets(rows)) / NS,
-        gaps=tuple(gap for gap in clip.gaps if gap < rows),
-        image_stamps=clip.image_stamps[: 4 * rows],
+        lost=int(np.sum(segment.frames.packet[:rows] == LOST)),
+        duration=rows * segment.period if segment.steady else int(segment.offsets(rows)) / NS,
+        gaps=tuple(gap for gap in segment.gaps if gap < rows),
+        image_fingerprints=segment.image_fingerprints[: 4 * rows],
     )

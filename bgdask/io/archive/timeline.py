@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bgdask.io.archive.placing import Judge, Piece, place
-from bgdask.io.recording import LOST, NS, Clip, ClipKey
+from bgdask.io.archive.placing import Judge, PlacedSegment, place
+from bgdask.io.footage.recording import LOST, NS, Segment, SegmentKey
 
 if TYPE_CHECKING:
-    from bgdask.io.archive.stretch import Stretch
+    from bgdask.io.archive.reader import FrameReader
 
 _SPARSE_ROWS, _SPARSE_REACH = 16, 12
 
@@ -26,7 +26,7 @@ class Rows(NamedTuple):
     time: NDArray[np.int64]
     """Nanoseconds: UTC where `clocked`, else since the camera's first frame."""
     clocked: NDArray[np.bool_]
-    piece: NDArray[np.int32]
+    placed: NDArray[np.int32]
     frame: NDArray[np.int64]
     """The frame's number in its recording."""
     offset: NDArray[np.float64]
@@ -42,41 +42,43 @@ _NO_ROWS = Rows(*(np.zeros(0, kind) for kind in ("i8", "?", "i4", "i8", "f8", "?
 
 @dataclass(frozen=True)
 class Timeline:
-    pieces: tuple[Piece, ...]
-    repeats: dict[ClipKey, str] = field(default_factory=dict)
-    """Why a clip is wholly or partly left out."""
+    placements: tuple[PlacedSegment, ...]
+    repeats: dict[SegmentKey, str] = field(default_factory=dict)
+    """Why a segment is wholly or partly left out."""
 
     @classmethod
-    def of(cls, clips: Iterable[Clip], judge: Judge = lambda _: None) -> "Timeline":
-        """The same clips give the same timeline, in whatever order they come."""
-        pieces, repeats = place(clips, judge)
-        return cls(tuple(pieces), repeats)
+    def of(cls, segments: Iterable[Segment], judge: Judge = lambda _: None) -> "Timeline":
+        """The same segments give the same timeline, in whatever order they come."""
+        placements, repeats = place(segments, judge)
+        return cls(tuple(placements), repeats)
 
     def __len__(self) -> int:
-        return self.pieces[-1].row + self.pieces[-1].rows if self.pieces else 0
+        return self.placements[-1].row + self.placements[-1].rows if self.placements else 0
 
     @property
     def shape(self) -> tuple[int, int]:
-        return self.pieces[0].clip.shape
+        return self.placements[0].segment.shape
 
-    def parts(self, rows: range) -> Iterator[tuple[int, Piece]]:
-        """The pieces that hold `rows`, by number, each cut down to its share of them."""
-        first = max(bisect_right(self.pieces, rows.start, key=lambda piece: piece.row) - 1, 0)
-        for number in range(first, bisect_left(self.pieces, rows.stop, key=lambda p: p.row)):
-            piece = self.pieces[number]
-            start, stop = max(rows.start, piece.row), min(rows.stop, piece.row + piece.rows)
-            if stop - start == piece.rows:
-                yield number, piece
+    def parts(self, rows: range) -> Iterator[tuple[int, PlacedSegment]]:
+        """The placements that hold `rows`, by number, each cut down to its share of them."""
+        first = max(bisect_right(self.placements, rows.start, key=lambda placed: placed.row) - 1, 0)
+        for number in range(first, bisect_left(self.placements, rows.stop, key=lambda p: p.row)):
+            placed = self.placements[number]
+            start, stop = max(rows.start, placed.row), min(rows.stop, placed.row + placed.rows)
+            if stop - start == placed.rows:
+                yield number, placed
             elif start < stop:
-                skip, gap = piece.skip + start - piece.row, piece.gap and start == piece.row
-                yield number, piece._replace(skip=skip, rows=stop - start, row=start, gap=gap)
+                skip, gap = placed.skip + start - placed.row, placed.gap and start == placed.row
+                yield number, placed._replace(skip=skip, rows=stop - start, row=start, gap=gap)
 
     @cached_property
     def _starts(self) -> NDArray[np.int64]:
-        return np.array([piece.row for piece in self.pieces])
+        return np.array([placed.row for placed in self.placements])
 
-    def by_piece(self, rows: range | NDArray[np.int64]) -> Iterator[tuple[int, NDArray[np.int64]]]:
-        """The number of each piece that holds any of the ascending `rows`, and those."""
+    def by_segment(
+        self, rows: range | NDArray[np.int64]
+    ) -> Iterator[tuple[int, NDArray[np.int64]]]:
+        """The number of each placed segment that holds any of the ascending `rows`, and those."""
         rows = np.arange(rows.start, rows.stop, rows.step) if isinstance(rows, range) else rows
         numbers = np.searchsorted(self._starts, rows, "right") - 1
         cuts = np.flatnonzero(np.diff(numbers, prepend=-1, append=-1)).tolist()
@@ -84,36 +86,40 @@ class Timeline:
             yield int(numbers[start]), rows[start:stop]
 
     def rows(self, rows: range | NDArray[np.int64]) -> Rows:
-        parts = [_rows(number, self.pieces[number], own) for number, own in self.by_piece(rows)]
+        parts = [
+            _rows(number, self.placements[number], own) for number, own in self.by_segment(rows)
+        ]
         return Rows(*map(np.concatenate, zip(_NO_ROWS, *parts, strict=True)))
 
     def times(self, rows: range | NDArray[np.int64]) -> NDArray[np.int64]:
         """The `time` of `rows` alone, which is quicker."""
-        parts = [self.pieces[number].times(own) for number, own in self.by_piece(rows)]
+        parts = [self.placements[number].times(own) for number, own in self.by_segment(rows)]
         return np.concatenate([_NO_ROWS.time, *parts])
 
-    def piece_of(self, row: int) -> Piece:
-        return self.pieces[bisect_right(self.pieces, row, key=lambda piece: piece.row) - 1]
+    def placed_at(self, row: int) -> PlacedSegment:
+        return self.placements[
+            bisect_right(self.placements, row, key=lambda placed: placed.row) - 1
+        ]
 
     def time_of(self, row: int) -> int:
-        return int(self.piece_of(row).times(row))
+        return int(self.placed_at(row).times(row))
 
     def row_at(self, time: int) -> int:
         """The first row at or after a time."""
-        number = bisect_right(self.pieces, time, key=lambda piece: piece.times(piece.row))
+        number = bisect_right(self.placements, time, key=lambda placed: placed.times(placed.row))
         if number == 0:
             return 0
-        piece = self.pieces[number - 1]
-        own = range(piece.row, piece.row + piece.rows)
-        return piece.row + bisect_left(own, time, key=piece.times)
+        placed = self.placements[number - 1]
+        own = range(placed.row, placed.row + placed.rows)
+        return placed.row + bisect_left(own, time, key=placed.times)
 
     def gaps(self) -> Iterator[tuple[int, int, int]]:
         """Each row before which footage is missing, when the footage stops, and when it goes on."""
-        for number, piece in enumerate(self.pieces):
-            if piece.gap and number:
-                yield piece.row, self.pieces[number - 1].end, int(piece.times(piece.row))
-            for row in _inner_gaps(piece):
-                yield row, int(piece.times(row - 1)), int(piece.times(row))
+        for number, placed in enumerate(self.placements):
+            if placed.gap and number:
+                yield placed.row, self.placements[number - 1].end, int(placed.times(placed.row))
+            for row in _inner_gaps(placed):
+                yield row, int(placed.times(row - 1)), int(placed.times(row))
 
     def spans(self, seconds: float) -> Iterator[tuple[int, range]]:
         """The number and the rows of each cell of a grid in time that holds any."""
@@ -130,22 +136,31 @@ class Timeline:
         stop = self.row_at(self.time_of(rows.stop - 1) + round(after * NS) + 1)
         return widened(range(start, stop), rows, len(self))
 
-    def fingerprint(self, rows: range) -> str:
+    def checksum(self, rows: range) -> str:
         """Changes when the frames of these rows or their times do, but not their numbers."""
         facts = [
-            (p.clip.source, p.clip.stamp, p.clip.first + p.skip, p.rows, p.begin, p.end)
+            (
+                p.segment.source,
+                p.segment.fingerprint,
+                p.segment.first + p.skip,
+                p.rows,
+                p.begin,
+                p.end,
+            )
             for _, p in self.parts(rows)
         ]
         return hashlib.sha256(ascii(facts).encode()).hexdigest()[:32]
 
     def sources(self, rows: range) -> list[str]:
-        return list(dict.fromkeys(piece.clip.source for _, piece in self.parts(rows)))
+        return list(dict.fromkeys(placed.segment.source for _, placed in self.parts(rows)))
 
-    def footage(self, rows: range) -> "Stretch":
-        from bgdask.io.archive.stretch import Stretch  # Only decoding needs PyAV.
+    def footage(self, rows: range) -> "FrameReader":
+        from bgdask.io.archive.reader import FrameReader  # Only decoding needs PyAV.
 
-        pieces = (piece._replace(row=piece.row - rows.start) for _, piece in self.parts(rows))
-        return Stretch(Timeline(tuple(pieces)))
+        placements = (
+            placed._replace(row=placed.row - rows.start) for _, placed in self.parts(rows)
+        )
+        return FrameReader(Timeline(tuple(placements)))
 
 
 def widened(around: range, rows: range, length: int) -> range:
@@ -155,22 +170,22 @@ def widened(around: range, rows: range, length: int) -> range:
     return range(max(start, 0), min(stop, length))
 
 
-def _inner_gaps(piece: Piece) -> list[int]:
-    inside = range(piece.skip, piece.skip + piece.rows)
-    return [piece.row + gap - piece.skip for gap in piece.clip.gaps if gap in inside]
+def _inner_gaps(placed: PlacedSegment) -> list[int]:
+    inside = range(placed.skip, placed.skip + placed.rows)
+    return [placed.row + gap - placed.skip for gap in placed.segment.gaps if gap in inside]
 
 
-def _rows(number: int, piece: Piece, rows: NDArray[np.int64]) -> Rows:
-    clip, table = piece.clip, piece.clip.frames
-    own = rows - piece.row + piece.skip
-    gap = (rows == piece.row) & piece.gap
+def _rows(number: int, placed: PlacedSegment, rows: NDArray[np.int64]) -> Rows:
+    segment, table = placed.segment, placed.segment.frames
+    own = rows - placed.row + placed.skip
+    gap = (rows == placed.row) & placed.gap
     return Rows(
-        time=piece.times(rows),
-        clocked=np.full(len(rows), piece.clocked),
-        piece=np.full(len(rows), number, np.int32),
-        frame=clip.first + own,
-        offset=piece.seconds_in(rows),
+        time=placed.times(rows),
+        clocked=np.full(len(rows), placed.clocked),
+        placed=np.full(len(rows), number, np.int32),
+        frame=segment.first + own,
+        offset=placed.seconds_in(rows),
         keyframe=table.packet[own] == table.entry[own],
         lost=table.packet[own] == LOST,
-        gap=gap | np.isin(rows, _inner_gaps(piece)) if clip.gaps else gap,
+        gap=gap | np.isin(rows, _inner_gaps(placed)) if segment.gaps else gap,
     )

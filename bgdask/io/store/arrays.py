@@ -36,12 +36,12 @@ class Corrupt(BgdaskError):
         return cls(f"{what} is damaged; `bgdask verify` and then `bgdask run` repair it")
 
 
-def seal(content: Any, level: int = 1) -> bytes:
+def encode_chunk(content: Any, level: int = 1) -> bytes:
     """Zarr's `zstd` and `crc32c` codecs."""
     return _with_checksum(zstd.compress(content, level))
 
 
-def unseal(sealed: bytes, out: NDArray[Any] | None = None) -> Any:
+def decode_chunk(sealed: bytes, out: NDArray[Any] | None = None) -> Any:
     return zstd.decompress(_checked(sealed), out)
 
 
@@ -60,7 +60,7 @@ def _checked(sealed: bytes) -> memoryview:
 
 
 @dataclass(frozen=True)
-class Array:
+class StoredArray:
     """One value a row, with each file one chunk."""
 
     name: str
@@ -76,9 +76,9 @@ class Array:
         return asdict(self)
 
     @staticmethod
-    def from_json(document: dict[str, Any]) -> "Array":
+    def from_json(document: dict[str, Any]) -> "StoredArray":
         fields: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in document.items()}
-        return (Pictures if "split" in fields else Array)(**fields)
+        return (ShardedArray if "split" in fields else StoredArray)(**fields)
 
     def key(self, file: int) -> str:
         return f"{self.name}/c/{file}" + "/0" * len(self.row_shape)
@@ -100,10 +100,12 @@ class Array:
         return block
 
     def pack(self, block: Block) -> bytes:
-        return seal(VLenUTF8().encode(block) if self.dtype == "string" else block.view(np.uint8))
+        return encode_chunk(
+            VLenUTF8().encode(block) if self.dtype == "string" else block.view(np.uint8)
+        )
 
     def unpack(self, content: bytes) -> Block:
-        raw = unseal(content)
+        raw = decode_chunk(content)
         if self.dtype == "string":
             return VLenUTF8().decode(raw)
         return np.frombuffer(raw, self.dtype).copy()
@@ -147,7 +149,7 @@ class Array:
 
 
 @dataclass(frozen=True)
-class Pictures(Array):
+class ShardedArray(StoredArray):
     """One picture a row, with each file a shard and each tile of each picture a chunk in it.
 
     A block holds the compressed tiles, as (row, tile), with b"" for those that are absent.
@@ -185,7 +187,7 @@ class Pictures(Array):
         grid = values.reshape(-1, *(n for whole, side in sides for n in (whole // side, side)))
         grid = grid.transpose(0, *range(1, grid.ndim, 2), *range(2, grid.ndim, 2))
         tiles = np.ascontiguousarray(grid).reshape(-1, math.prod(self.tile))
-        chunks = np.fromiter((seal(tile, self.level) for tile in tiles), object, len(tiles))
+        chunks = np.fromiter((encode_chunk(tile, self.level) for tile in tiles), object, len(tiles))
         return chunks.reshape(len(values), len(self.tiles))
 
     def decode(self, chunks: Block, out: NDArray[Any] | None = None) -> NDArray[Any]:
@@ -193,7 +195,7 @@ class Pictures(Array):
         (chunk,) = chunks
         out = np.empty(self.row_shape, self.dtype) if out is None else out
         if chunk:
-            unseal(chunk, out)
+            decode_chunk(chunk, out)
         else:
             out.fill(self.fill)
         return out

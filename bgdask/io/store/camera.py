@@ -12,17 +12,17 @@ from numpy.typing import NDArray
 
 from bgdask.errors import BgdaskError
 from bgdask.io.archive.timeline import Rows, Timeline
-from bgdask.io.footage import Footage
-from bgdask.io.location import Location
+from bgdask.io.files.location import Location
+from bgdask.io.footage.frames import Footage
 from bgdask.io.store import paths, variables
+from bgdask.io.store.array_reader import ArrayReader
 from bgdask.io.store.arrays import Block, Corrupt
-from bgdask.io.store.change import REQUESTS_AT_ONCE, Change, read_document
 from bgdask.io.store.frames import KeptFootage
-from bgdask.io.store.ledger import Ledger
+from bgdask.io.store.index import RecordingIndex
 from bgdask.io.store.records import Mark, Record, Span, Tables, unpack_tables
 from bgdask.io.store.span import StoredSpan
 from bgdask.io.store.state import State
-from bgdask.io.store.volume import Volume
+from bgdask.io.store.transaction import REQUESTS_AT_ONCE, Transaction, read_document
 
 
 class Hole(NamedTuple):
@@ -49,8 +49,8 @@ class StoredCamera:
         return height, width
 
     @cached_property
-    def ledger(self) -> Ledger:
-        return Ledger.from_json(read_document(self.root, paths.ledger(self.name)))
+    def ledger(self) -> RecordingIndex:
+        return RecordingIndex.from_json(read_document(self.root, paths.ledger(self.name)))
 
     @property
     def timeline(self) -> Timeline:
@@ -88,7 +88,7 @@ class StoredCamera:
 
     def plate(self, span: Span) -> NDArray[np.uint8] | None:
         self._check_at_rest()
-        volume = Volume(self.folder, variables.plate(self.shape))
+        volume = ArrayReader(self.folder, variables.plate(self.shape))
         return volume.picture(span.number) if span.done else None
 
     def footage(self, rows: range) -> Footage:
@@ -132,7 +132,7 @@ class StoredCamera:
     def _holes_of(self, span: Span) -> Iterator[Hole]:
         if not span.done:
             yield Hole(span.rows, "pending", "not processed yet")
-        elif span.mark is Mark.NOTED:
+        elif span.mark is Mark.DONE_WITH_FAULTS:
             record = self.record(span)
             for start, stop in record.lost:
                 rows = span.rows[start:stop]
@@ -142,7 +142,7 @@ class StoredCamera:
     def _mask_chunks(self, rows: range) -> Iterator[Block]:
         """A chunk that is missing from a span that is done is an error, and never reads as 255."""
         self._check_at_rest()
-        volume, row = Volume(self.folder, variables.mask(self.shape)), rows.start
+        volume, row = ArrayReader(self.folder, variables.mask(self.shape)), rows.start
         done = [span.rows for span in self.spans_in(rows) if span.done]
         for block in volume.blocks(rows):
             for chunks in block:
@@ -160,7 +160,7 @@ class StoredCamera:
 
     @cached_property
     def _is_moving(self) -> bool:
-        change = Change.interrupted(self.root)
+        change = Transaction.interrupted(self.root)
         return change is not None and change.moves_rows
 
 

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bgdask.io.footage import Box, Footage, Frame
-from bgdask.io.location import Location
+from bgdask.io.files.location import Location
+from bgdask.io.footage.frames import Box, Footage, Frame
 from bgdask.io.store import variables
-from bgdask.io.store.arrays import Block, Corrupt, Pictures
-from bgdask.io.store.draft import Draft
-from bgdask.io.store.volume import Cursor, Volume
+from bgdask.io.store.array_reader import ArrayReader, Cursor
+from bgdask.io.store.arrays import Block, Corrupt, ShardedArray
+from bgdask.io.store.staged import StagedSpan
 from bgdask.tasks import Parallel
 
 PIXELS_AT_ONCE = 2**24
@@ -22,7 +22,7 @@ Picture = NDArray[np.uint8]
 
 
 def keep_frames(
-    draft: Draft,
+    draft: StagedSpan,
     frames: Iterator[Frame | None],
     shape: tuple[int, int],
     parallel: Parallel,
@@ -66,7 +66,7 @@ class KeptFootage:
 
     def __init__(self, folder: Location, recordings: Footage, start: int) -> None:
         self._recordings, self._start = recordings, start
-        self._luma, self._chroma = (Volume(folder, a) for a in variables.frames(self.shape))
+        self._luma, self._chroma = (ArrayReader(folder, a) for a in variables.frames(self.shape))
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -100,7 +100,7 @@ class KeptFootage:
 class _Tiles:
     """Reads the tiles of an array that touch a box."""
 
-    def __init__(self, volume: Volume[Pictures], box: Box) -> None:
+    def __init__(self, volume: ArrayReader[ShardedArray], box: Box) -> None:
         self.volume, self.array = volume, volume.array
         *_, tall, wide = self.array.tile
         down, across = (

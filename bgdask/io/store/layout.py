@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from bgdask.io.archive.timeline import Piece, Timeline
+from bgdask.io.archive.timeline import PlacedSegment, Timeline
 from bgdask.io.store import paths, variables
-from bgdask.io.store.arrays import Array
+from bgdask.io.store.array_reader import ArrayReader, Cursor
+from bgdask.io.store.arrays import StoredArray
 from bgdask.io.store.camera import StoredCamera, overlap
-from bgdask.io.store.change import Change
-from bgdask.io.store.ledger import Ledger
+from bgdask.io.store.index import RecordingIndex
 from bgdask.io.store.records import Mark
 from bgdask.io.store.state import Group, State
-from bgdask.io.store.volume import Cursor, Volume
+from bgdask.io.store.transaction import Transaction
 from bgdask.kernels.forms import FEATURES
 
 Margins = tuple[float, float]
@@ -30,7 +30,9 @@ class Move(NamedTuple):
 class Layout:
     """A camera's new rows and spans, and where each was before."""
 
-    def __init__(self, name: str, ledger: Ledger, state: State, old: StoredCamera | None) -> None:
+    def __init__(
+        self, name: str, ledger: RecordingIndex, state: State, old: StoredCamera | None
+    ) -> None:
         self.name, self.ledger, self.old = name, ledger, old
         self.timeline, self._keeps_frames = ledger.timeline, state.recipe.settings.keep_frames
         self.cells = dict(self.timeline.spans(state.span_seconds))
@@ -67,7 +69,7 @@ class Layout:
             and self._is_as_before(old.timeline, span.rows, self.cells[span.cell], margins)
         }
 
-    def stage(self, change: Change, margins: Margins) -> None:
+    def stage(self, change: Transaction, margins: Margins) -> None:
         change.write_document(paths.ledger(self.name), self.ledger.to_json())
         grid = [(cell, rows.start, rows.stop) for cell, rows in self.cells.items()]
         change.write_document(paths.grid(self.name), grid)
@@ -83,7 +85,7 @@ class Layout:
             if cell in before:
                 yield Move(range(number, number + 1), number - before[cell])
 
-    def _retire_spans(self, change: Change, old: StoredCamera, margins: Margins) -> None:
+    def _retire_spans(self, change: Transaction, old: StoredCamera, margins: Margins) -> None:
         done = self.still_done(margins)
         for span in old.spans:
             if span.mark and span.cell not in self.cells:
@@ -100,9 +102,9 @@ class Layout:
             and _inputs(old, before, margins) == _inputs(self.timeline, rows, margins)
         )
 
-    def _move_rows(self, change: Change, old: StoredCamera, array: Array) -> None:
+    def _move_rows(self, change: Transaction, old: StoredCamera, array: StoredArray) -> None:
         dim, size = array.dims[0], array.rows_per_file
-        cursor, before = Cursor(Volume(old.folder, array)), range(old.group.lengths[dim])
+        cursor, before = Cursor(ArrayReader(old.folder, array)), range(old.group.lengths[dim])
         for number, _ in array.files(range(self.still[dim], max(len(before), self.lengths[dim]))):
             rows = range(number * size, (number + 1) * size)
             moves, held = _within(self.moves[dim], rows), overlap(rows, before)
@@ -122,23 +124,23 @@ class Layout:
 def _inputs(timeline: Timeline, rows: range, margins: Margins) -> tuple[Any, ...]:
     """All that a span's results depend on, apart from the recipe."""
     around = timeline.around(rows, *margins)
-    return timeline.fingerprint(around), rows.start - around.start
+    return timeline.checksum(around), rows.start - around.start
 
 
 def _row_moves(old: Timeline, new: Timeline) -> Iterator[Move]:
-    def identity(piece: Piece) -> tuple[Any, ...]:
-        return piece.clip.key, piece.clip.stamp
+    def identity(placed: PlacedSegment) -> tuple[Any, ...]:
+        return placed.segment.key, placed.segment.fingerprint
 
-    def frames(piece: Piece) -> range:
-        return range(piece.skip, piece.skip + piece.rows)
+    def frames(placed: PlacedSegment) -> range:
+        return range(placed.skip, placed.skip + placed.rows)
 
     before = defaultdict(list)
-    for piece in old.pieces:
-        before[identity(piece)].append(piece)
-    for piece in new.pieces:
-        for earlier in before.get(identity(piece), ()):
-            if both := overlap(frames(piece), frames(earlier)):
-                origin = piece.row - piece.skip
+    for placed in old.placements:
+        before[identity(placed)].append(placed)
+    for placed in new.placements:
+        for earlier in before.get(identity(placed), ()):
+            if both := overlap(frames(placed), frames(earlier)):
+                origin = placed.row - placed.skip
                 rows = range(origin + both.start, origin + both.stop)
                 yield Move(rows, origin - (earlier.row - earlier.skip))
 

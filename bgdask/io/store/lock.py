@@ -16,7 +16,7 @@ from typing import Any, Self
 import psutil
 
 from bgdask.errors import BgdaskError
-from bgdask.io.location import Location
+from bgdask.io.files.location import Location
 from bgdask.io.store import paths
 
 RENEW_SECONDS, LEASE_SECONDS = 10, 120

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from bgdask.io.location import Location
+from bgdask.io.files.location import Location
 from bgdask.io.store import paths
-from bgdask.io.store.arrays import Corrupt, unseal
-from bgdask.io.store.change import Change, read_document
+from bgdask.io.store.arrays import Corrupt, decode_chunk
 from bgdask.io.store.reader import Store
+from bgdask.io.store.transaction import Transaction, read_document
 
 
-def mend_bookkeeping(store: Store, change: Change | None) -> Iterator[str]:
+def mend_bookkeeping(store: Store, change: Transaction | None) -> Iterator[str]:
     """Yield each damaged file that needs no footage to mend, and put its repair in `change`."""
     cameras = list(store.state.groups)
     for key, content in store.state.metadata(cameras).items():
@@ -20,7 +20,7 @@ def mend_bookkeeping(store: Store, change: Change | None) -> Iterator[str]:
     for key in paths.STATE, paths.UNUSABLE, *map(paths.ledger, cameras), *map(paths.grid, cameras):
         for copy in paths.copies(key):
             try:
-                unseal(_content(store.root / copy))
+                decode_chunk(_content(store.root / copy))
             except Corrupt:
                 yield copy
                 if change:

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from bgdask.errors import UsageError
-from bgdask.io.location import Location, locate
-from bgdask.io.recording import Recording
+from bgdask.io.files.location import Location, locate
+from bgdask.io.footage.recording import Recording
 from bgdask.io.store import paths
 from bgdask.io.store.camera import StoredCamera
-from bgdask.io.store.change import read_document
+from bgdask.io.store.schema.recordings import RECORDING
 from bgdask.io.store.state import State
 from bgdask.io.store.status import RecordingState, recording_states
+from bgdask.io.store.transaction import read_document
 from bgdask.settings import AnyPath, Settings
 
 
@@ -42,7 +43,7 @@ class Store:
 
     def unusable(self) -> list[Recording]:
         """The files that gave no rows."""
-        return [Recording.from_json(found) for found in read_document(self.root, paths.UNUSABLE)]
+        return [RECORDING.load(found) for found in read_document(self.root, paths.UNUSABLE)]
 
     def recordings(self) -> list[RecordingState]:
         return recording_states(self.each_camera(), self.unusable())

@@ -14,9 +14,9 @@ import numpy as np
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
 from numpy.typing import NDArray
 
-from bgdask.io.footage import Box
+from bgdask.io.footage.frames import Box
 from bgdask.io.store import paths
-from bgdask.io.store.arrays import seal, unseal
+from bgdask.io.store.arrays import decode_chunk, encode_chunk
 
 Tables = dict[str, NDArray[Any]]
 
@@ -25,7 +25,7 @@ class Mark(StrEnum):
     """The end of a record's file name. One listing tells how far a camera has got."""
 
     DONE = "done"
-    NOTED = "noted"
+    DONE_WITH_FAULTS = "noted"
     """Done, but some of its footage was damaged or absent."""
     REDO = "redo"
     """Its footage has changed since, or `verify` found its results damaged."""
@@ -40,7 +40,7 @@ class Span(NamedTuple):
 
     @property
     def done(self) -> bool:
-        return self.mark in (Mark.DONE, Mark.NOTED)
+        return self.mark in (Mark.DONE, Mark.DONE_WITH_FAULTS)
 
     def part(self, dim: str) -> range:
         """Its rows of an array whose first dimension is `time` or `span`."""
@@ -82,21 +82,21 @@ class Record:
     """Runs of rows that read 255."""
     faults: dict[str, Fault] = field(default_factory=dict)
     absent: dict[str, str] = field(default_factory=dict)
-    """Recordings in the span or its margins that were gone, with the stamps that they had."""
+    """Recordings in the span or its margins that were gone, with the fingerprints that they had."""
     frozen: int = 0
     """Rows that could no longer be read, and kept their earlier masks."""
 
     @property
     def mark(self) -> Mark:
-        return Mark.NOTED if self.faults or self.absent else Mark.DONE
+        return Mark.DONE_WITH_FAULTS if self.faults or self.absent else Mark.DONE
 
     def pack(self, tables: Tables) -> bytes:
-        parts = [seal(table.tobytes()) for table in tables.values()]
+        parts = [encode_chunk(table.tobytes()) for table in tables.values()]
         shapes = [
             (name, dtype_to_descr(table.dtype), table.shape) for name, table in tables.items()
         ]
         offsets = list(accumulate(map(len, parts), initial=0))
-        head = seal(json.dumps([vars(self), shapes, offsets]).encode())
+        head = encode_chunk(json.dumps([vars(self), shapes, offsets]).encode())
         return b"".join([len(head).to_bytes(4, "little"), head, *parts])
 
     @classmethod
@@ -120,9 +120,9 @@ def unpack_tables(content: bytes, names: Collection[str] | None = None) -> Table
 
 
 def _table(shape: list[int], dtype: np.dtype[Any], sealed: bytes) -> NDArray[Any]:
-    return np.ndarray(shape, dtype, unseal(sealed)) if all(shape) else np.empty(shape, dtype)
+    return np.ndarray(shape, dtype, decode_chunk(sealed)) if all(shape) else np.empty(shape, dtype)
 
 
 def _head(content: bytes) -> tuple[Any, int]:
     end = 4 + int.from_bytes(content[:4], "little")
-    return json.loads(unseal(content[4:end])), end
+    return json.loads(decode_chunk(content[4:end])), end

@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from bgdask.io.location import Location
-from bgdask.io.store.arrays import Array, Corrupt, Pictures
+from bgdask.io.files.location import Location
+from bgdask.io.store.array_reader import ArrayReader
+from bgdask.io.store.arrays import Corrupt, ShardedArray, StoredArray
 from bgdask.io.store.records import Record, Span, unpack_tables
 from bgdask.io.store.state import Group
-from bgdask.io.store.volume import Volume
 
 
 class StoredSpan(NamedTuple):
@@ -44,8 +44,8 @@ class StoredSpan(NamedTuple):
             if not self._matches(self.group.arrays[name], checksum, frames)
         ]
 
-    def _matches(self, array: Array, checksum: int, frames: bool) -> bool:
-        if not frames and isinstance(array, Pictures) and array.split:
+    def _matches(self, array: StoredArray, checksum: int, frames: bool) -> bool:
+        if not frames and isinstance(array, ShardedArray) and array.split:
             return True
         dim = array.dims[0]
         if dim in ("time", "span"):
@@ -54,4 +54,4 @@ class StoredSpan(NamedTuple):
             rows = range(self.group.lengths[dim])
         else:
             return True  # A later span has replaced the model.
-        return Volume(self.root / self.camera, array).checksum(rows) == checksum
+        return ArrayReader(self.root / self.camera, array).checksum(rows) == checksum

@@ -7,10 +7,10 @@ from functools import cached_property
 from typing import Any
 
 from bgdask.errors import UsageError
-from bgdask.io.location import Location
+from bgdask.io.files.location import Location
 from bgdask.io.store import paths
-from bgdask.io.store.arrays import Array
-from bgdask.io.store.change import Change, read_document
+from bgdask.io.store.arrays import StoredArray
+from bgdask.io.store.transaction import Transaction, read_document
 from bgdask.settings import Settings
 
 FORMAT_VERSION = 1
@@ -35,7 +35,7 @@ class Recipe:
 class Group:
     """A camera's arrays, and the lengths of their first dimensions."""
 
-    arrays: dict[str, Array]
+    arrays: dict[str, StoredArray]
     lengths: dict[str, int]
     recipe: str = ""
     """For its new footage, if this camera alone was rebuilt."""
@@ -45,7 +45,7 @@ class Group:
 
     @classmethod
     def from_json(cls, document: dict[str, Any]) -> "Group":
-        arrays = {array["name"]: Array.from_json(array) for array in document["arrays"]}
+        arrays = {array["name"]: StoredArray.from_json(array) for array in document["arrays"]}
         return cls(arrays, document["lengths"], document["recipe"])
 
     def metadata(self) -> dict[str, dict[str, Any]]:
@@ -88,7 +88,7 @@ class State:
         groups = {name: Group.from_json(group) for name, group in found["groups"].items()}
         return cls(found["span_seconds"], found["current"], recipes, groups, found["rebuild"])
 
-    def write(self, change: Change, cameras: list[str]) -> None:
+    def write(self, change: Transaction, cameras: list[str]) -> None:
         """Add to `change` this state, the root's metadata, and that of `cameras`."""
         groups = {name: group.to_json() for name, group in self.groups.items()}
         document = {**self._attributes(), "current": self.current, "groups": groups}

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from bgdask.io.recording import Recording
+from bgdask.io.footage.recording import Recording
 from bgdask.io.store.camera import StoredCamera, overlap
 from bgdask.io.store.records import Mark
 
@@ -67,8 +67,8 @@ def recording_states(
 def _count_rows(camera: StoredCamera, tallies: dict[str, _Tally]) -> None:
     pending = [span.rows for span in camera.spans if not span.done]
     starts, stops = [rows.start for rows in pending], [rows.stop for rows in pending]
-    for piece in camera.timeline.pieces:
-        tally, rows = tallies[piece.clip.source], range(piece.row, piece.row + piece.rows)
+    for placed in camera.timeline.placements:
+        tally, rows = tallies[placed.segment.source], range(placed.row, placed.row + placed.rows)
         touching = pending[bisect_right(stops, rows.start) : bisect_right(starts, rows.stop)]
         tally.frames += len(rows)
         tally.pending += sum(len(overlap(rows, span)) for span in touching)
@@ -76,7 +76,7 @@ def _count_rows(camera: StoredCamera, tallies: dict[str, _Tally]) -> None:
 
 def _count_faults(camera: StoredCamera, tallies: dict[str, _Tally]) -> None:
     for span in camera.spans:
-        if span.mark is Mark.NOTED:
+        if span.mark is Mark.DONE_WITH_FAULTS:
             for source, fault in camera.record(span).faults.items():
                 tally = tallies[source]
                 tally.damaged = True

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from bgdask.io.footage import UNPROCESSED
-from bgdask.io.store.arrays import Array, Pictures
+from bgdask.io.footage.frames import UNPROCESSED
+from bgdask.io.store.arrays import ShardedArray, StoredArray
 from bgdask.kernels.forms import MODES, PARAMETERS, POSE
 
 NO_CLOCK = int(np.iinfo(np.int64).min)
@@ -15,11 +15,11 @@ MOST_ROWS_PER_FILE = 1024
 _UTC = {"units": "nanoseconds since 1970-01-01", "calendar": "proleptic_gregorian"}
 
 
-def _column(name: str, dim: str, dtype: str, meaning: str, fill: Any, **more: str) -> Array:
-    return Array(name, (dim,), dtype, {"long_name": meaning, **more}, fill=fill)
+def _column(name: str, dim: str, dtype: str, meaning: str, fill: Any, **more: str) -> StoredArray:
+    return StoredArray(name, (dim,), dtype, {"long_name": meaning, **more}, fill=fill)
 
 
-def _pose(field: str) -> Array:
+def _pose(field: str) -> StoredArray:
     meaning, kind = f"{field}, as found for the whole frame", POSE[field]
     return _column(f"pose_{field}", "time", kind.name, meaning, kind.type(0).item())
 
@@ -33,31 +33,33 @@ SPAN_ROWS = _column("span_rows", "span", "int64", "number of rows in the span", 
 POSES = {field: _pose(field) for field in POSE.names or ()}
 
 
-def mask(shape: tuple[int, int]) -> Pictures:
+def mask(shape: tuple[int, int]) -> ShardedArray:
     attributes = {
         "long_name": "0 background, 1 foreground, 255 not processed",
         "coordinates": f"{RECORDING.name} {FRAME.name} {OFFSET.name}",
     }
     rows = _rows_per_file(shape, pixels=2**31)
-    return Pictures("mask", ("time", "y", "x"), "uint8", attributes, rows, UNPROCESSED, shape)
+    return ShardedArray("mask", ("time", "y", "x"), "uint8", attributes, rows, UNPROCESSED, shape)
 
 
-def plate(shape: tuple[int, int]) -> Pictures:
+def plate(shape: tuple[int, int]) -> ShardedArray:
     attributes = {
         "long_name": "the empty scene",
         "coordinates": f"{SPAN_TIME.name} {SPAN_ROWS.name}",
     }
-    return Pictures("plate", ("span", "y", "x", "rgb"), "uint8", attributes, 1, 0, (*shape, 3))
+    return ShardedArray("plate", ("span", "y", "x", "rgb"), "uint8", attributes, 1, 0, (*shape, 3))
 
 
-def model(name: str, shape: tuple[int, int]) -> Pictures:
+def model(name: str, shape: tuple[int, int]) -> ShardedArray:
     """One parameter of the latest model. It is large and noisy, so the codec only skims it."""
     dims = "feature", "mode", "y", "x"
     attributes = {"long_name": f"{name} of each mode of the latest model"}
-    return Pictures(f"model_{name}", dims, "int16", attributes, 1, 0, (MODES, *shape), level=-200)
+    return ShardedArray(
+        f"model_{name}", dims, "int16", attributes, 1, 0, (MODES, *shape), level=-200
+    )
 
 
-def frames(shape: tuple[int, int]) -> tuple[Pictures, Pictures]:
+def frames(shape: tuple[int, int]) -> tuple[ShardedArray, ShardedArray]:
     """Kept frames, in up to sixteen tiles by sixteen, so that a region can be read alone."""
     tile = [max(64, -(-side // 256) * 16) for side in shape]
     halved = tuple((side + 1) // 2 for side in shape)
@@ -67,12 +69,12 @@ def frames(shape: tuple[int, int]) -> tuple[Pictures, Pictures]:
     chroma_dims = ("time", "plane", "chroma_y", "chroma_x")
     chroma = ("chroma", chroma_dims, "uint8", {"long_name": meaning.format("U and V")})
     return (
-        Pictures(*luma, rows, 0, shape, split=tuple(tile)),
-        Pictures(*chroma, rows, 0, (2, *halved), split=(2, *(side // 2 for side in tile))),
+        ShardedArray(*luma, rows, 0, shape, split=tuple(tile)),
+        ShardedArray(*chroma, rows, 0, (2, *halved), split=(2, *(side // 2 for side in tile))),
     )
 
 
-def of_camera(shape: tuple[int, int], keep_frames: bool) -> list[Array]:
+def of_camera(shape: tuple[int, int], keep_frames: bool) -> list[StoredArray]:
     return [
         *(mask(shape), TIME, RECORDING, FRAME, OFFSET, *POSES.values()),
         *(plate(shape), SPAN_TIME, SPAN_ROWS),

@@ -8,16 +8,17 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from bgdask.errors import BgdaskError, UsageError
-from bgdask.io.location import Location
-from bgdask.io.recording import Recording
+from bgdask.io.files.location import Location
+from bgdask.io.footage.recording import Recording
 from bgdask.io.store import paths
-from bgdask.io.store.change import Change
-from bgdask.io.store.draft import Draft
+from bgdask.io.store.index import RecordingIndex
 from bgdask.io.store.layout import Layout, Margins
-from bgdask.io.store.ledger import Ledger
 from bgdask.io.store.lock import Lock
 from bgdask.io.store.reader import Store
+from bgdask.io.store.schema.recordings import RECORDING
+from bgdask.io.store.staged import StagedSpan
 from bgdask.io.store.state import Recipe, State, check_stated_version
+from bgdask.io.store.transaction import Transaction
 
 LEFT_BY_FILE_MANAGERS = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
 
@@ -33,16 +34,16 @@ class Writer(Store):
         self._log.append(f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ} {message}\n")
         self._log_file.write_bytes("".join(self._log).encode(errors="backslashreplace"))
 
-    def apply(self, change: Change) -> None:
+    def apply(self, change: Transaction) -> None:
         self._lock.check()
         change.commit()
 
     def save_state(self, cameras: Sequence[str] = ()) -> None:
-        change = Change(self.root)
+        change = Transaction(self.root)
         self.state.write(change, list(cameras))
         self.apply(change)
 
-    def commit(self, draft: Draft) -> None:
+    def commit(self, draft: StagedSpan) -> None:
         """Make a span's results part of the store."""
         if not (self.root / draft.change.folder).is_dir():
             self._lock.check()
@@ -55,7 +56,7 @@ class Writer(Store):
     def lay_out(
         self,
         recipe: Recipe,
-        ledgers: dict[str, Ledger],
+        ledgers: dict[str, RecordingIndex],
         unusable: list[Recording],
         margins: Margins,
     ) -> None:
@@ -70,12 +71,12 @@ class Writer(Store):
         layouts = [
             Layout(name, ledger, self.state, old.get(name))
             for name, ledger in ledgers.items()
-            if ledger.clips
+            if ledger.segments
         ]
-        change = Change(self.root)
+        change = Transaction(self.root)
         self._hide_moving_rows(change, layouts)
         change.then()
-        change.write_document(paths.UNUSABLE, [recording.to_json() for recording in unusable])
+        change.write_document(paths.UNUSABLE, [RECORDING.dump(recording) for recording in unusable])
         for layout in layouts:
             if layout.old is None:
                 self._delete_files(layout.name)
@@ -85,7 +86,7 @@ class Writer(Store):
         self.state.write(change, [layout.name for layout in layouts])
         self.apply(change)
 
-    def _hide_moving_rows(self, change: Change, layouts: list[Layout]) -> None:
+    def _hide_moving_rows(self, change: Transaction, layouts: list[Layout]) -> None:
         """Shorten the arrays while their rows move, so that no Zarr reader sees one misplaced."""
         shortened = {
             layout.name: replace(group, lengths=group.lengths | layout.still)
@@ -99,10 +100,10 @@ class Writer(Store):
             for key, content in state.metadata(list(shortened)).items():
                 change.write(key, content)
 
-    def _is_over(self, name: str, ledger: Ledger) -> bool:
+    def _is_over(self, name: str, ledger: RecordingIndex) -> bool:
         """Whether every recording of a stored camera has been replaced by something else."""
         group = self.state.groups.get(name)
-        shapes = {clip.shape for clip in ledger.clips}
+        shapes = {segment.shape for segment in ledger.segments}
         return group is not None and group.arrays["mask"].row_shape not in shapes
 
     def _remove(self, cameras: list[str]) -> None:
@@ -139,7 +140,7 @@ def writing(root: Location, command: str, new: State | None = None) -> Iterator[
     """
     with _naming_a_full_disk(root), Lock(root) as lock:
         _clear_scratch(root)
-        if interrupted := Change.interrupted(root):
+        if interrupted := Transaction.interrupted(root):
             interrupted.apply(again=True)
         if new is not None and not holds_store(root):
             _create(root, new)
@@ -157,7 +158,7 @@ def writing(root: Location, command: str, new: State | None = None) -> Iterator[
 
 
 def _create(root: Location, state: State) -> None:
-    change = Change(root)
+    change = Transaction(root)
     change.write_document(paths.UNUSABLE, [])
     state.write(change, [])
     change.commit()
@@ -165,7 +166,7 @@ def _create(root: Location, state: State) -> None:
 
 def _clear_scratch(root: Location) -> None:
     """Remove all drafts but the one in the journal. Stray workers may be writing some."""
-    interrupted = Change.interrupted(root)
+    interrupted = Transaction.interrupted(root)
     for name in (root / paths.SCRATCH).names():
         if not interrupted or interrupted.folder != f"{paths.SCRATCH}/{name}":
             with suppress(OSError):

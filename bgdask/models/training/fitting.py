@@ -8,7 +8,7 @@ from bgdask.errors import UsageError
 from bgdask.kernels import context, gradients
 from bgdask.kernels.lanes import Array
 from bgdask.kernels.scoring import CHANNELS, INPUTS
-from bgdask.models.training.lessons import Exercise
+from bgdask.models.training.scenes import TrainingFrame
 
 SVM_PIXELS = 30_000
 STEPS = 3000
@@ -45,7 +45,7 @@ def _first_weights(random: np.random.Generator) -> Array:
 
 
 def fit_context(
-    lessons: list[list[Exercise]],
+    lessons: list[list[TrainingFrame]],
     svm: int,
     start: Array | None = None,
     advance: Callable[[float], None] = lambda _: None,

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageChops, ImageFilter, ImageOps
 from scipy import ndimage
 
-from bgdask.io.labelled import MOVING, UNKNOWN
+from bgdask.io.archive.labelled import MOVING, UNKNOWN
 
 Random = np.random.Generator
 _LEAST_AREA = 120

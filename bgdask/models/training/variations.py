@@ -7,8 +7,8 @@ import av
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
-from bgdask.io.footage import Frame
-from bgdask.io.labelled import UNKNOWN
+from bgdask.io.archive.labelled import UNKNOWN
+from bgdask.io.footage.frames import Frame
 from bgdask.models.training.props import Random, Shot, Stage, colour_matrix, darken, log_uniform
 
 _BILINEAR, _NEAREST = Image.Resampling.BILINEAR, Image.Resampling.NEAREST

@@ -9,12 +9,12 @@ from typing import Any
 
 from bgdask.errors import EXIT_DAMAGED, UsageError
 from bgdask.results.exports import boxes, clips, overlay, stills
-from bgdask.results.exports.task import Task, Unreadable
+from bgdask.results.exports.output import Export, Unreadable
 from bgdask.results.search import Answer, Search
 from bgdask.runtime.progress import progress
 from bgdask.settings import AnyPath
 
-KINDS: dict[str, Callable[[Answer, Path], Iterator[Task]]] = {
+KINDS: dict[str, Callable[[Answer, Path], Iterator[Export]]] = {
     "clips": clips.plan,
     "overlay": overlay.plan,
     "masks": stills.plan_masks,

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from bgdask.io.footage import Box
+from bgdask.io.footage.frames import Box
 from bgdask.io.store.camera import overlap
-from bgdask.results.exports.task import Task, whole
+from bgdask.results.exports.output import Export, whole
 from bgdask.results.search import Answer
 
 Boxes = dict[int, Box]
@@ -21,7 +21,7 @@ def masks_and_boxes(answer: Answer, rows: range) -> Iterator[tuple[NDArray[np.ui
 
     The store has a box for every quarter of a second. The blob that fits it best is the object.
     """
-    from bgdask.stages.summarise import BlobFinder  # Only these exports wait for Numba.
+    from bgdask.stages.objects.summarise import BlobFinder  # Only these exports wait for Numba.
 
     find = BlobFinder(answer.camera.shape)
     for span in answer.camera.spans_in(rows):
@@ -57,10 +57,10 @@ def _area(box: Box) -> int:
     return (box.x1 - box.x0) * (box.y1 - box.y0)
 
 
-def plan_mot(answer: Answer, folder: Path) -> Iterator[Task]:
+def plan_mot(answer: Answer, folder: Path) -> Iterator[Export]:
     events = [range(first, last + 1) for first, last in answer.events[["first", "last"]].tolist()]
     path = folder / f"{answer.camera.name}.txt"
-    yield Task(sum(map(len, events)), partial(_write_mot, answer, events, path))
+    yield Export(sum(map(len, events)), partial(_write_mot, answer, events, path))
 
 
 def _write_mot(answer: Answer, events: list[range], path: Path) -> list[Path]:

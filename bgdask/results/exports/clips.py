@@ -13,13 +13,13 @@ from av.bitstream import BitStreamFilterContext
 from av.video.frame import PictureType
 from numpy.typing import NDArray
 
-from bgdask.io.archive.discover import stamp
-from bgdask.io.archive.placing import GAP_SECONDS, Piece
-from bgdask.io.location import locate
-from bgdask.io.recording import LOST, NS, Clip, Unusable
+from bgdask.io.archive.discover import fingerprint
+from bgdask.io.archive.placing import GAP_SECONDS, PlacedSegment
+from bgdask.io.files.location import locate
+from bgdask.io.footage.recording import LOST, NS, Segment, Unusable
+from bgdask.io.footage.video.decode import Tape
 from bgdask.io.store.camera import StoredCamera
-from bgdask.io.video.decode import Tape
-from bgdask.results.exports.task import Task, named, whole
+from bgdask.results.exports.output import Export, named, whole
 from bgdask.results.exports.video import TICK, frames_of, write_video
 from bgdask.results.search import Answer
 
@@ -36,7 +36,7 @@ _CONTAINERS = {
 class _Part(NamedTuple):
     """The packets that one recording gives to a clip."""
 
-    clip: Clip
+    segment: Segment
     packets: NDArray[np.int64]
     """In the order in which they are shown."""
     ticks: NDArray[np.int64]
@@ -47,13 +47,13 @@ class _Part(NamedTuple):
     @property
     def kind(self) -> tuple[Any, ...]:
         """Parts of one kind can share a file."""
-        return self.codec, self.clip.orientation, self.codec in _IN_BAND or self.parameters
+        return self.codec, self.segment.orientation, self.codec in _IN_BAND or self.parameters
 
 
-def plan(answer: Answer, folder: Path) -> Iterator[Task]:
+def plan(answer: Answer, folder: Path) -> Iterator[Export]:
     firsts = answer.events["first"].tolist()
     for rows, first in zip(answer.event_rows(PAD_SECONDS), firsts, strict=True):
-        yield Task(
+        yield Export(
             len(rows), partial(_write, answer.camera, rows, named(answer, folder, first, ".mp4"))
         )
 
@@ -63,7 +63,7 @@ def _write(camera: StoredCamera, rows: range, path: Path) -> list[Path]:
     try:
         if any(hole.kind == "lost" for hole in camera.holes(rows)):
             raise Unusable
-        parts = [_part(piece) for _, piece in camera.timeline.parts(rows)]
+        parts = [_part(placed) for _, placed in camera.timeline.parts(rows)]
         groups = [list(group) for _, group in groupby(parts, lambda part: part.kind)]
         stems = [f"{path.stem}_part{number}" for number, _ in enumerate(groups, 1)]
         paths = [path.with_stem(stem) for stem in stems] if groups[1:] else [path]
@@ -72,30 +72,34 @@ def _write(camera: StoredCamera, rows: range, path: Path) -> list[Path]:
         return write_video(path, camera, rows, frames_of(camera, rows))
 
 
-def _part(piece: Piece) -> _Part:
-    """The piece's packets, and all that they need."""
-    clip, table = piece.clip, piece.clip.frames
-    if clip.images or stamp(locate(clip.source).stat()) != clip.stamp:
+def _part(placed: PlacedSegment) -> _Part:
+    """The segment's packets, and all that they need."""
+    segment, table = placed.segment, placed.segment.frames
+    if segment.images or fingerprint(locate(segment.source).stat()) != segment.fingerprint:
         raise Unusable
-    entry = int(table.entry[piece.skip : piece.skip + piece.rows].min())
-    with _tape(clip) as tape:
+    entry = int(table.entry[placed.skip : placed.skip + placed.rows].min())
+    with _tape(segment) as tape:
         codec, parameters = tape.video.codec.codec.canonical_name, tape.video.codec.extradata
         if not _is_whole_picture(tape, entry):
             entry = int(table.entry[table.entry < entry].max(initial=table.entry.min()))
     rows = np.flatnonzero((table.entry >= entry) & (table.packet != LOST))
-    rows = rows[: _clean_cut(table.packet[rows], int(rows.searchsorted(piece.skip + piece.rows)))]
+    rows = rows[: _clean_cut(table.packet[rows], int(rows.searchsorted(placed.skip + placed.rows)))]
     if not len(rows):
         raise Unusable
-    end = clip.offsets(rows[-1] + 1) if rows[-1] + 1 < clip.rows else round(clip.duration * NS)
-    waits = np.diff(clip.offsets(rows), append=end) / NS
+    end = (
+        segment.offsets(rows[-1] + 1)
+        if rows[-1] + 1 < segment.rows
+        else round(segment.duration * NS)
+    )
+    waits = np.diff(segment.offsets(rows), append=end) / NS
     waits = waits.clip(max=max(GAP_SECONDS, 2 * np.median(waits)))  # No player waits out a gap.
     ticks = np.rint(np.cumsum([0, *waits]) / float(TICK)).astype(np.int64)
-    return _Part(clip, table.packet[rows], ticks, codec, parameters)
+    return _Part(segment, table.packet[rows], ticks, codec, parameters)
 
 
 @contextmanager
-def _tape(clip: Clip) -> Iterator[Tape]:
-    tape = Tape(clip, strict=False)
+def _tape(segment: Segment) -> Iterator[Tape]:
+    tape = Tape(segment, strict=False)
     try:
         yield tape
     finally:
@@ -143,7 +147,7 @@ def _copy(parts: list[_Part], path: Path) -> Path:
 def _packets(part: _Part, output: Any, in_band: bool) -> Iterator[Any]:
     """The part's packets in the file's order. The first part gives `output` its stream."""
     wanted = set(part.packets.tolist())
-    with _tape(part.clip) as tape:
+    with _tape(part.segment) as tape:
         source, made = tape.video.stream, None
         if not output.streams:
             made = output.add_stream_from_template(source, opaque=True)

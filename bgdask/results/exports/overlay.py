@@ -7,19 +7,19 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from bgdask.io.footage import FOREGROUND, Box, Frame
+from bgdask.io.footage.frames import FOREGROUND, Box, Frame
 from bgdask.results.exports.boxes import masks_and_boxes
-from bgdask.results.exports.task import Task, named
+from bgdask.results.exports.output import Export, named
 from bgdask.results.exports.video import frames_of, write_video
 from bgdask.results.search import Answer
 
 _TINT, _LINE = (110, 170, 230), (200, 60, 50)  # Magenta and green, as (y, u, v).
 
 
-def plan(answer: Answer, folder: Path) -> Iterator[Task]:
+def plan(answer: Answer, folder: Path) -> Iterator[Export]:
     for rows, first in zip(answer.event_rows(), answer.events["first"].tolist(), strict=True):
         path = named(answer, folder, first, "_overlay.mp4")
-        yield Task(
+        yield Export(
             len(rows), partial(write_video, path, answer.camera, rows, _marked(answer, rows))
         )
 

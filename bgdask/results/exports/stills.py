@@ -9,11 +9,11 @@ import av
 import numpy as np
 from PIL import Image
 
-from bgdask.io.footage import UNPROCESSED
-from bgdask.io.labelled import MOVING, UNKNOWN
+from bgdask.io.archive.labelled import MOVING, UNKNOWN
+from bgdask.io.footage.frames import UNPROCESSED
 from bgdask.io.store.camera import StoredCamera
 from bgdask.io.store.records import Span
-from bgdask.results.exports.task import Task, named
+from bgdask.results.exports.output import Export, named
 from bgdask.results.search import Answer
 
 _EVENT_FILTERS = {"region", "min_size", "min_duration", "merge", "pad", "everything"}
@@ -30,11 +30,11 @@ def _wanted(answer: Answer) -> list[range]:
     return wanted
 
 
-def plan_masks(answer: Answer, folder: Path) -> Iterator[Task]:
+def plan_masks(answer: Answer, folder: Path) -> Iterator[Export]:
     for rows in _wanted(answer):
         for start in range(0, len(rows), _MASKS_A_TASK):
             part = rows[start : start + _MASKS_A_TASK]
-            yield Task(len(part), partial(_write_masks, answer.camera, part, folder))
+            yield Export(len(part), partial(_write_masks, answer.camera, part, folder))
 
 
 def _write_masks(camera: StoredCamera, rows: range, folder: Path) -> list[Path]:
@@ -54,10 +54,10 @@ def _write_masks(camera: StoredCamera, rows: range, folder: Path) -> list[Path]:
     return paths
 
 
-def plan_plates(answer: Answer, folder: Path) -> Iterator[Task]:
+def plan_plates(answer: Answer, folder: Path) -> Iterator[Export]:
     for span in sorted({span for rows in _wanted(answer) for span in answer.camera.spans_in(rows)}):
         path = named(answer, folder, span.rows.start, "_plate.png")
-        yield Task(1, partial(_write_plate, answer.camera, span, path))
+        yield Export(1, partial(_write_plate, answer.camera, span, path))
 
 
 def _write_plate(camera: StoredCamera, span: Span, path: Path) -> list[Path]:

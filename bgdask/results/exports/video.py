@@ -8,10 +8,10 @@ from typing import Any
 import av
 import numpy as np
 
-from bgdask.io.footage import Frame
-from bgdask.io.recording import NS
+from bgdask.io.footage.frames import Frame
+from bgdask.io.footage.recording import NS
 from bgdask.io.store.camera import StoredCamera
-from bgdask.results.exports.task import Unreadable, whole
+from bgdask.results.exports.output import Unreadable, whole
 
 TICK = Fraction(1, 90_000)
 
@@ -37,7 +37,7 @@ def write_video(
         stream: Any = output.add_stream("libx264", rate, {"preset": "ultrafast", "crf": "22"})
         codec = stream.codec_context
         codec.height, codec.width = (side + side % 2 for side in camera.shape)
-        codec.colorspace = camera.timeline.piece_of(rows.start).clip.matrix
+        codec.colorspace = camera.timeline.placed_at(rows.start).segment.matrix
         codec.thread_type = "FRAME"  # It then encodes while the next frames are being made.
         codec.time_base, tick = TICK, -1
         for frame, second in zip(frames, seconds.tolist(), strict=True):

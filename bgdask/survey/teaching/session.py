@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bgdask.errors import BgdaskError
-from bgdask.io.location import Location
+from bgdask.io.files.location import Location
 from bgdask.runtime.progress import say
 from bgdask.survey.cascade import Cascade
 from bgdask.survey.classes import ROAD, UNLABELLED

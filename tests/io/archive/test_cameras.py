@@ -6,8 +6,8 @@ import pytest
 
 from bgdask.demo.street import encode
 from bgdask.errors import UsageError
-from bgdask.io import limits
 from bgdask.io.archive.cameras import group
+from bgdask.io.footage import limits
 from bgdask.settings import Settings
 from tests.io.archives import cameras, index, street
 
@@ -108,16 +108,16 @@ def test_batches_in_any_order_give_the_same_cameras_and_keep_their_names(tmp_pat
     for n in range(18):
         light = infrared if n > 11 else np.copy
         record(tmp_path / f"{['gate', 'yard', 'hall'][n % 3]}_{n}.mp4", n % 3, n, light)
-    clips, settings = [each.clips[0] for each in index(tmp_path)], Settings.of()
-    at_once = group(clips, settings)
+    segments, settings = [each.segments[0] for each in index(tmp_path)], Settings.of()
+    at_once = group(segments, settings)
     assert set(at_once.values()) == {"gate", "yard", "hall"}
     for seed in range(10):
         order, known = np.random.default_rng(seed).permutation(18), {}
         for stop in (2, 7, 18):
-            known = group([clips[n] for n in order[:stop]], settings, known)
+            known = group([segments[n] for n in order[:stop]], settings, known)
         assert known == at_once
-    renamed = {clips[0].key: "porch"}
-    assert set(group(clips, settings, renamed).values()) == {"porch", "yard", "hall"}
+    renamed = {segments[0].key: "porch"}
+    assert set(group(segments, settings, renamed).values()) == {"porch", "yard", "hall"}
 
 
 def test_too_many_views_are_refused(tmp_path, monkeypatch):

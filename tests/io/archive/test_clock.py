@@ -6,7 +6,7 @@ import pytest
 
 from bgdask.errors import UsageError
 from bgdask.io.archive.clock import from_name
-from bgdask.io.times import parse_time
+from bgdask.io.archive.times import parse_time
 from bgdask.settings import Settings
 from tests.io.archives import cameras, index, street
 
@@ -101,8 +101,8 @@ def test_an_ambiguous_date_gets_a_message(tmp_path):
     [recording] = index(path)
     assert recording.state == "failed"
     assert "01-02-2024 in its name is ambiguous; give --date-order" in recording.reason
-    assert utc(index(path, date_order="dmy")[0].clips[0].clock) == "2024-02-01T10:00:00"
-    assert utc(index(path, date_order="mdy")[0].clips[0].clock) == "2024-01-02T10:00:00"
+    assert utc(index(path, date_order="dmy")[0].segments[0].clock) == "2024-02-01T10:00:00"
+    assert utc(index(path, date_order="mdy")[0].segments[0].clock) == "2024-01-02T10:00:00"
 
 
 @pytest.mark.parametrize(
@@ -119,8 +119,8 @@ def test_an_ambiguous_date_gets_a_message(tmp_path):
 )
 def test_zones_and_origins(tmp_path, name, created, clock, origin):
     path = street(0.2).save(tmp_path / name, metadata={"creation_time": created})
-    [clip] = index(path, timezone="Europe/Paris")[0].clips
-    assert (utc(clip.clock), clip.origin) == (clock, origin)
+    [segment] = index(path, timezone="Europe/Paris")[0].segments
+    assert (utc(segment.clock), segment.origin) == (clock, origin)
 
 
 @pytest.mark.parametrize("evidence", ["modified", "overlap"])

@@ -5,7 +5,7 @@ import pytest
 
 from bgdask.errors import UsageError
 from bgdask.io.archive.discover import discover, is_present
-from bgdask.io.archive.stretch import open_footage
+from bgdask.io.archive.reader import open_footage
 from tests.io.archives import read, same, street
 
 
@@ -53,7 +53,7 @@ def test_footage_on_s3_reads_like_local_footage(tmp_path, s3):
         (s3 / name).write_bytes(path.read_bytes())
     assert len(discover([s3.url]).sources) == 2
     [source] = discover([f"{s3}/*1/*"]).sources
-    assert is_present(source.url, source.stamp)
+    assert is_present(source.url, source.fingerprint)
     assert same(read(open_footage(source.url), [3, 140]), read(open_footage(path), [3, 140]))
 
 
@@ -77,14 +77,16 @@ def test_a_folder_that_cannot_be_listed_is_a_source_that_fails(tmp_path, monkeyp
     assert found(tmp_path) == ["2.mp4", "locked"]
 
 
-def test_a_change_shows_in_the_stamp(tmp_path):
+def test_a_change_shows_in_the_fingerprint(tmp_path):
     touch(tmp_path, "a.mp4", "frames/1.png", "frames/2.png")
     before = discover([tmp_path]).sources
-    assert all(is_present(each.url, each.stamp) for each in before)
+    assert all(is_present(each.url, each.fingerprint) for each in before)
     (tmp_path / "a.mp4").write_text("more")
     (tmp_path / "frames/1.png").rename(tmp_path / "frames/3.png")
-    assert not {each.stamp for each in before} & {s.stamp for s in discover([tmp_path]).sources}
-    assert not any(is_present(each.url, each.stamp) for each in before)
+    assert not {each.fingerprint for each in before} & {
+        s.fingerprint for s in discover([tmp_path]).sources
+    }
+    assert not any(is_present(each.url, each.fingerprint) for each in before)
 
 
 @pytest.mark.parametrize(

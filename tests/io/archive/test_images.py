@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from bgdask.io.archive.stretch import open_footage
-from bgdask.io.footage import Frame
+from bgdask.io.archive.reader import open_footage
+from bgdask.io.footage.frames import Frame
 from tests.io.archives import cameras, index, read, street
 
 

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bgdask.io.archive.stretch import open_footage
+from bgdask.io.archive.reader import open_footage
 from bgdask.io.archive.timeline import Timeline
-from bgdask.io.recording import NS, Clip, Source
+from bgdask.io.footage.recording import NS, Segment, Source
 from tests.io.archives import cameras, read, remux, same, street
 
 NOON = 1_706_702_400
@@ -21,7 +21,7 @@ def clip(name, start=None, rows=50, fps=25, **more):
     )
     facts = {"shape": (2, 2), "digest": hash(name), "view": b"", "origin": "name"} | clock | more
     seconds, marks = np.arange(rows + 1) / fps, np.zeros((0, 4), int)
-    return Clip.of(Source(f"/a/{name}.mp4", ""), 0, seconds, packets, packets, marks, **facts)
+    return Segment.of(Source(f"/a/{name}.mp4", ""), 0, seconds, packets, packets, marks, **facts)
 
 
 def as_stated(overlap):
@@ -66,8 +66,8 @@ def test_a_copy_counts_once(tmp_path, copy):
 @pytest.mark.parametrize("digest", [1, 2])
 def test_a_copy_with_a_clock_counts_once_even_if_encoded_again(copy, digest):
     name = "20240131_120000"
-    clips = [clip(name, 0, digest=1), clip(copy.format(name), 0, digest=digest)]
-    assert len(Timeline.of(clips, as_stated)) == 50
+    segments = [clip(name, 0, digest=1), clip(copy.format(name), 0, digest=digest)]
+    assert len(Timeline.of(segments, as_stated)) == 50
 
 
 def test_metadata_that_tells_when_a_tool_wrote_the_files_drops_no_frame():
@@ -79,8 +79,8 @@ def test_equal_files_of_a_still_scene_all_count():
 
 
 def test_overlaps_copies_and_missing_hours():
-    clips = [clip("a", 0, 100), clip("copy", 0, 100), clip("b", 3, 100), clip("inside", 4)]
-    timeline = Timeline.of([*clips, clip("c", 7), clip("late", 7200)], as_stated)
+    segments = [clip("a", 0, 100), clip("copy", 0, 100), clip("b", 3, 100), clip("inside", 4)]
+    timeline = Timeline.of([*segments, clip("c", 7), clip("late", 7200)], as_stated)
     assert np.allclose(seconds(timeline), np.r_[0:225, 180_000:180_050] / 25)
     assert list(timeline.gaps()) == [(225, (NOON + 9) * NS, (NOON + 7200) * NS)]
     assert timeline.rows(np.array([99, 100])).frame.tolist() == [99, 25]
@@ -94,7 +94,7 @@ def test_overlaps_copies_and_missing_hours():
 def test_numbered_parts_with_one_clock_follow_on():
     parts = [clip(f"20240131_120000_{n}", 0, 50 - 10 * (n % 2)) for n in range(12)]
     timeline = Timeline.of(parts)
-    assert [piece.clip for piece in timeline.pieces] == parts
+    assert [placed.segment for placed in timeline.placements] == parts
     assert np.allclose(seconds(timeline), np.arange(540) / 25)
 
 
@@ -113,12 +113,12 @@ def test_an_assumed_rate_gives_way_to_the_clock():
 
 
 def test_only_the_spans_that_new_footage_touches_change():
-    clips = [clip(f"{n}", 2 * n) for n in range(10)]
+    segments = [clip(f"{n}", 2 * n) for n in range(10)]
     before, after = (
-        Timeline.of(clips[2:]),
-        Timeline.of([*clips[:-1], replace(clips[-1], stamp="x")]),
+        Timeline.of(segments[2:]),
+        Timeline.of([*segments[:-1], replace(segments[-1], fingerprint="x")]),
     )
-    prints = [{cell: t.fingerprint(rows) for cell, rows in t.spans(5)} for t in (before, after)]
+    prints = [{cell: t.checksum(rows) for cell, rows in t.spans(5)} for t in (before, after)]
     assert [prints[0][cell] == mark for cell, mark in prints[1].items()] == [
         False,
         True,
@@ -132,19 +132,19 @@ CLIPS = st.tuples(STARTS, st.integers(1, 120), st.sampled_from([1, 12.5, 30]), s
 
 
 @given(st.lists(CLIPS, min_size=1, max_size=12), st.randoms())
-def test_any_clips_in_any_order_give_one_increasing_timeline(facts, random):
-    clips = [
+def test_any_segments_in_any_order_give_one_increasing_timeline(facts, random):
+    segments = [
         clip(f"{n}{'x' * (n % 2)}", start, rows, fps, timed=timed)
         for n, (start, rows, fps, timed) in enumerate(facts)
     ]
-    assert len(Timeline.of(clips)) == sum(each.rows for each in clips)
+    assert len(Timeline.of(segments)) == sum(each.rows for each in segments)
     judge = random.choice([as_stated, lambda _: None])
-    timeline = Timeline.of(clips, judge)
-    assert Timeline.of(random.sample(clips, len(clips)), judge) == timeline
+    timeline = Timeline.of(segments, judge)
+    assert Timeline.of(random.sample(segments, len(segments)), judge) == timeline
     times = timeline.times(range(len(timeline)))
     assert (np.diff(times) > 0).all()
-    whole = {piece.clip.key for piece in timeline.pieces if not piece.skip}
-    assert whole ^ set(timeline.repeats) == {each.key for each in clips}
+    whole = {placed.segment.key for placed in timeline.placements if not placed.skip}
+    assert whole ^ set(timeline.repeats) == {each.key for each in segments}
     spans = list(timeline.spans(3))
     assert [cell for cell, rows in spans for _ in rows] == (times // (3 * NS)).tolist()
     for _, rows in spans:

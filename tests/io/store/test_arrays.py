@@ -6,25 +6,28 @@ import zarr
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bgdask.io.location import locate
+from bgdask.io.files.location import locate
 from bgdask.io.store import variables
-from bgdask.io.store.arrays import Array, Corrupt, Pictures
-from bgdask.io.store.change import Appender, Change
-from bgdask.io.store.volume import Volume
+from bgdask.io.store.array_reader import ArrayReader
+from bgdask.io.store.arrays import Corrupt, ShardedArray, StoredArray
+from bgdask.io.store.transaction import Appender, Transaction
 
 ROWS = 23
 PICTURES = np.random.default_rng(0).integers(0, 200, (ROWS, 5, 7), np.uint8)
 CASES = [
-    (Pictures("a", ("time", "y", "x"), "uint8", {}, 4, 255, (5, 7)), PICTURES),
-    (Pictures("a", ("time", "y", "x"), "uint8", {}, 4, 255, (5, 7), split=(2, 4)), PICTURES),
-    (Array("a", ("time",), "int64", {}, 4, -1), np.arange(ROWS) * 10**15),
-    (Array("a", ("time",), "bool", {}, 4, False), np.arange(ROWS) % 3 > 0),
-    (Array("a", ("time",), "string", {}, 4, ""), np.array([f"é{n}" for n in range(ROWS)], object)),
+    (ShardedArray("a", ("time", "y", "x"), "uint8", {}, 4, 255, (5, 7)), PICTURES),
+    (ShardedArray("a", ("time", "y", "x"), "uint8", {}, 4, 255, (5, 7), split=(2, 4)), PICTURES),
+    (StoredArray("a", ("time",), "int64", {}, 4, -1), np.arange(ROWS) * 10**15),
+    (StoredArray("a", ("time",), "bool", {}, 4, False), np.arange(ROWS) % 3 > 0),
+    (
+        StoredArray("a", ("time",), "string", {}, 4, ""),
+        np.array([f"é{n}" for n in range(ROWS)], object),
+    ),
 ]
 
 
 def write(root, array, values, rows):
-    change = Change(root)
+    change = Transaction(root)
     appender = Appender(change, "camera", array, rows)
     for at in rows[::3]:
         appender.append(array.encode(values[at : min(at + 3, rows.stop)]))
@@ -45,13 +48,13 @@ def test_zarr_reads_spans_written_in_any_order(tmp_path_factory, case, cuts, ran
     expected = values.copy()
     expected[left_out.start : left_out.stop] = array.fill
     assert zarr.open_array(f"{root}/camera/a")[:].tolist() == expected.tolist()
-    assert [Volume(root / "camera", array).checksum(rows) for rows in spans] == checksums
+    assert [ArrayReader(root / "camera", array).checksum(rows) for rows in spans] == checksums
 
 
 @pytest.mark.parametrize(("array", "values"), CASES)
 def test_every_flipped_bit_changes_the_checksum(tmp_path, array, values):
     checksum = write(locate(tmp_path), array, values, range(4))
-    volume = Volume(locate(tmp_path / "camera"), array)
+    volume = ArrayReader(locate(tmp_path / "camera"), array)
     file = volume.file(0).path
     sound = file.read_bytes()
     for at in range(len(sound)):

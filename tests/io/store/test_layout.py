@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 from bgdask.demo.street import encode
 from bgdask.io.archive.discover import discover
 from bgdask.io.archive.index import index_recording
-from bgdask.io.location import locate
-from bgdask.io.recording import NS
+from bgdask.io.files.location import locate
+from bgdask.io.footage.recording import NS
 from bgdask.io.store import Store, variables
-from bgdask.io.store.draft import Draft
-from bgdask.io.store.ledger import Ledger
+from bgdask.io.store.index import RecordingIndex
 from bgdask.io.store.records import Record
+from bgdask.io.store.staged import StagedSpan
 from bgdask.io.store.state import Recipe, State
 from bgdask.io.store.writer import writing
 from bgdask.settings import Settings
@@ -36,19 +36,21 @@ def template(tmp_path_factory):
 def ledger(template, archive):
     recordings = {}
     for slot, version in archive.items():
-        names = {"source": f"/{slot}.mp4", "stamp": str(version)}
-        (clip,) = template.clips
-        clip = replace(clip, **names, digest=2 * slot + version, clock=clip.clock + slot * 33 * NS)
-        recordings[clip.source] = replace(template, **names, clips=(clip,))
-    return Ledger(recordings, [recording.clips[0] for recording in recordings.values()])
+        names = {"source": f"/{slot}.mp4", "fingerprint": str(version)}
+        (segment,) = template.segments
+        segment = replace(
+            segment, **names, digest=2 * slot + version, clock=segment.clock + slot * 33 * NS
+        )
+        recordings[segment.source] = replace(template, **names, segments=(segment,))
+    return RecordingIndex(recordings, [recording.segments[0] for recording in recordings.values()])
 
 
 def signed_masks(camera):
     """Masks that spell out which frame of which version of which file each belongs to."""
     rows = camera.rows(range(len(camera)))
-    digests = np.array([piece.clip.digest for piece in camera.timeline.pieces])
+    digests = np.array([placed.segment.digest for placed in camera.timeline.placements])
     masks = np.zeros((len(camera), *SHAPE), np.uint8)
-    masks[:, 0, :3] = np.transpose([digests[rows.piece], *divmod(rows.frame, 200)])
+    masks[:, 0, :3] = np.transpose([digests[rows.placed], *divmod(rows.frame, 200)])
     return masks
 
 
@@ -72,7 +74,7 @@ def test_masks_follow_their_frames(tmp_path_factory, template, archives):
                     assert carried[span.rows].all()
                     assert not camera.stored(span).damage()
                 else:
-                    draft = Draft(root, camera.name, span)
+                    draft = StagedSpan(root, camera.name, span)
                     draft.put(mask, wanted[span.rows])
                     draft.finish(Record(), {})
                     writer.commit(draft)

@@ -6,13 +6,13 @@ import time
 import pytest
 
 from bgdask.errors import BgdaskError
-from bgdask.io.location import locate
+from bgdask.io.files.location import locate
 from bgdask.io.store import paths
 from bgdask.io.store.lock import LEASE_SECONDS, Lock
 
 HOLD = """
 import sys
-from bgdask.io.location import locate
+from bgdask.io.files.location import locate
 from bgdask.io.store.lock import Lock
 with Lock(locate(sys.argv[1])):
     print(flush=True)

@@ -1,0 +1,1 @@
+"""Local and S3 locations, and the files that people write by hand."""

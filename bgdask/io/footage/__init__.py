@@ -1,0 +1,1 @@
+"""One recording: video, images or arrays in, frames out."""

@@ -1,0 +1,1 @@
+"""The first stage: a span's frames in, its masks out."""

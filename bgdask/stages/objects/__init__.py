@@ -1,0 +1,1 @@
+"""The second stage: a span's masks in, its objects out."""

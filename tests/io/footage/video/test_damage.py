@@ -1,0 +1,185 @@
+import json
+import struct
+import subprocess
+import sys
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+
+from bgdask.io.archive import probe
+from bgdask.io.archive.reader import open_footage
+from tests.io.archives import cameras, index, plainly_decoded, read, remux, same, street
+
+ROOT = Path(__file__).parents[3]
+STREAMS = (".h264", ".264", ".h265", ".mjpeg", ".mpg", ".wmv", ".asf")
+
+
+def test_hundreds_of_spoilt_files_neither_crash_nor_hang_and_report_their_losses(tmp_path):
+    command = [sys.executable, "-m", "tests.io.damage", str(tmp_path), "12"]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=240)
+    assert (done.returncode, done.stderr) == (0, "")
+    found = [json.loads(line) for line in done.stdout.splitlines()]
+    assert len(found) > 250
+    assert all(each["reason"] for each in found if each["state"] != "ok")
+    assert all(each.get("ordered", True) for each in found)
+    # Damage that still decodes, or that takes whole frames from a stream, can leave no trace.
+    silent = [each for each in found if each["decoded"] < 100 and not each["reported"]]
+    assert [each for each in silent if not each["name"].lower().endswith(STREAMS)] == []
+    assert len(silent) < 0.04 * len(found)
+    assert sum(not each["stable"] for each in found) < 0.01 * len(found)
+    assert sum(each["decoded"] < each["plain"] for each in found) < 0.02 * len(found)
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mkv", "ts", "flv"])
+def test_rows_after_damage_keep_their_place(tmp_path, suffix):
+    path = street(8).save(tmp_path / f"a.{suffix}", g=25)
+    clean, data = plainly_decoded(path), bytearray(path.read_bytes())
+    start, size = len(data) * 4 // 10, len(data) // 6
+    data[start : start + size] = bytes(size)
+    path.write_bytes(data)
+
+    footage = open_footage(path)
+    frames = read(footage)
+    assert np.array_equal(footage.seconds, np.arange(200) / 25)
+    assert same(frames[:60], clean[:60])
+    assert same(frames[150:], clean[150:])
+    [loss] = footage.losses().values()
+    assert loss.lost == {row for row, frame in enumerate(frames) if frame is None}
+    assert len(loss.lost) > 10
+    changed = {row for row in range(200) if not np.array_equal(frames[row], clean[row])}
+    assert changed <= loss.lost | loss.concealed
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "ts"])
+def test_frames_that_the_network_dropped_before_recording_are_lost_rows(tmp_path, suffix):
+    whole = street(3).save(tmp_path / "whole.mp4", g=25, bf=0)
+    path = remux(whole, tmp_path / f"a.{suffix}", keep=lambda packet: not 30 <= packet < 36)
+    assert [(each.state, each.reason) for each in index(path)] == [
+        ("partial", "6 frames lost to damage")
+    ]
+    lost = [row for row, frame in enumerate(read(open_footage(path))) if frame is None]
+    assert lost == list(range(30, 36))
+
+
+def test_frames_that_zeros_have_replaced_in_raw_mjpeg_are_reported(tmp_path):
+    path = street(2).save(tmp_path / "a.mjpeg", codec="mjpeg", pix_fmt="yuvj420p")
+    assert index(path)[0].state == "ok"
+    data = bytearray(path.read_bytes())
+    data[len(data) // 2 : len(data) * 6 // 10] = bytes(len(data) * 6 // 10 - len(data) // 2)
+    path.write_bytes(data)
+    assert index(path)[0].state == "partial"
+
+
+def test_unusable_files_fail_with_their_cause(tmp_path):
+    good = street(1).save(tmp_path / "good.mp4")
+    data = good.read_bytes()
+    (tmp_path / "empty.mp4").touch()
+    (tmp_path / "headless.mp4").write_bytes(data[: len(data) // 2])
+    (tmp_path / "text.avi").write_text("not a video\n" * 100)
+    (tmp_path / "list.mp4").write_text(f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{good}\n")
+    (tmp_path / "script.mkv").write_text("ffconcat version 1.0\nfile good.mp4\n")
+    (tmp_path / "dangling.mp4").symlink_to(tmp_path / "nowhere")
+    found = {Path(each.source).stem: each for each in index(tmp_path)}
+    assert found.pop("good").state == "ok"
+    assert {each.state for each in found.values()} == {"failed"}
+    causes = {
+        "empty": "is empty",
+        "headless": "index (moov atom) is missing",
+        "text": "not a video",
+        "list": "playlist",
+        "script": "concat script",
+        "dangling": "No such file",
+    }
+    assert {name: cause in found[name].reason for name, cause in causes.items()} == dict.fromkeys(
+        causes, True
+    )
+
+
+def test_absurd_headers_are_refused(tmp_path):
+    data = street(1).save(tmp_path / "a.avi", codec="mpeg4").read_bytes()
+    header = data.index(b"strh") + 40
+    (tmp_path / "a.avi").write_bytes(
+        data[:header] + (2**30).to_bytes(4, "little") + data[header + 4 :]
+    )
+    (tmp_path / "b.y4m").write_bytes(b"YUV4MPEG2 W12000 H9000 F25:1 C420\nFRAME\n" + bytes(999))
+    count, size = index(tmp_path)
+    assert (count.state, size.state) == ("failed", "failed")
+    assert "over the limit of 10,000,000" in count.reason
+    assert "12000x9000 are over the limit" in size.reason
+
+
+def test_an_mp4_that_claims_too_many_frames_is_refused_before_ffmpeg_sees_it(tmp_path, monkeypatch):
+    path = street(1).save(tmp_path / "a.mp4")
+    data = bytearray(path.read_bytes())
+    struct.pack_into(">II", data, data.index(b"stsz") + 8, 10, 80_000_000)
+    path.write_bytes(data)
+    monkeypatch.delattr(av, "open")
+    assert "80,000,000 is over the limit" in index(path)[0].reason
+
+
+def test_a_file_that_goes_or_changes_after_indexing_is_lost_and_says_so(tmp_path):
+    paths = [street(3).save(tmp_path / f"{n}.mp4", 25 * n, 25 * n + 25) for n in range(3)]
+    [timeline] = cameras(tmp_path).values()
+    paths[0].unlink()
+    street(2).save(paths[2])
+    footage = timeline.footage(range(10, 75))
+    assert [frame is None for frame in read(footage)] == [True] * 15 + [False] * 25 + [True] * 25
+    gone, changed = footage.losses().values()
+    assert (gone.lost, "deleted" in gone.reason) == (set(range(15)), True)
+    assert (changed.lost, "changed" in changed.reason) == (set(range(40, 65)), True)
+
+
+def test_a_stream_that_starts_between_keyframes_loses_only_those_frames(tmp_path):
+    path = street(2).save(tmp_path / "a.ts", g=25, bf=0)
+    clean = plainly_decoded(path)
+    with av.open(str(path)) as container:
+        cut = [packet.pos for packet in container.demux()][10]
+    path.write_bytes(path.read_bytes()[cut:])
+    footage = open_footage(path)
+    frames = read(footage)
+    assert same(frames[-25:], clean[25:])
+    assert all(frame is None for frame in frames[:-25])
+
+
+def test_a_file_cut_from_a_gradually_refreshed_stream_gives_what_a_player_shows(tmp_path):
+    whole = street(4).save(tmp_path / "a.ts", g=25, bf=0, **{"x264-params": "intra-refresh=1"})
+    path = remux(whole, tmp_path / "cut" / "b.mp4", keep=lambda packet: packet >= 25)
+    shown = plainly_decoded(path)
+    assert 50 <= len(shown) < 75
+    assert same(read(open_footage(path))[-len(shown) :], shown)
+
+
+FAULTY_DECODER = """
+import os, time
+from bgdask.io.footage.video import demux
+from bgdask.io.footage import limits
+from bgdask.io.footage import watchdog
+limits.HANG_SECONDS = 1
+decode = demux.Video.decode
+def faulty(video, packet):
+    if video.container.name.endswith("1.mp4"):
+        os.kill(os.getpid(), 9)
+    with watchdog.watched:
+        time.sleep(100 * video.container.name.endswith("3.mp4"))
+    return decode(video, packet)
+demux.Video.decode = faulty
+"""
+
+
+def test_a_child_process_finds_the_files_that_crash_or_hang_the_decoder(tmp_path, monkeypatch):
+    paths = [street(2).save(tmp_path / f"{n}.mp4", 10 * n, 10 * n + 10) for n in range(5)]
+    [timeline] = cameras(tmp_path).values()
+    footage = timeline.footage(range(50))
+    assert probe.killers(footage) == {}
+
+    monkeypatch.setattr(probe, "_CHILD", FAULTY_DECODER + probe._CHILD)
+    found = probe.killers(footage)
+    assert found == {
+        str(paths[1]): "it crashes the decoder (Killed)",
+        str(paths[3]): "it hangs the decoder",
+    }
+    rest = footage.without(found)
+    assert sum(frame is not None for frame in read(rest)) == 30
+    assert {source: loss.reason for source, loss in rest.losses().items()} == found

@@ -1,0 +1,239 @@
+import json
+import struct
+from datetime import UTC, datetime
+from fractions import Fraction
+
+import av
+import numpy as np
+import pytest
+
+from bgdask.demo.street import encode
+from bgdask.io.archive.reader import open_footage
+from bgdask.io.footage.frames import Frame
+from bgdask.io.footage.recording import Recording
+from tests.io.archives import QUIET_X265, cameras, index, plainly_decoded, read, remux, same, street
+
+
+def first_frame(path):
+    return next(open_footage(path).read(np.array([0])))
+
+
+def error(frame, rgb):
+    planes = zip(frame, Frame.from_rgb(rgb), strict=True)
+    return max(np.abs(ours.astype(int) - true).mean() for ours, true in planes)
+
+
+def test_a_recording_survives_json_and_is_small(tmp_path):
+    [recording] = index(street(20, width=64, height=48).save(tmp_path / "20240131_235959.mp4"))
+    text = json.dumps(recording.to_json())
+    assert Recording.from_json(json.loads(text)) == recording
+    assert len(text) < 2500
+
+
+def write_dav(path, source, start):
+    """Dahua's container: each frame between a header and a trailer."""
+    date = (start.year - 2000) << 26 | start.month << 22 | start.day << 17
+    with av.open(str(source)) as container, path.open("wb") as file:
+        for number, packet in enumerate(p for p in container.demux() if p.size):
+            clock = date | start.hour << 12 | start.minute << 6 | start.second + number // 25
+            extra = bytes([0x80, 0, 20, 15, 0x81, 0, 8, 25])
+            size, kind = 24 + len(extra) + packet.size + 8, 0xFD if packet.is_keyframe else 0xFC
+            head = struct.pack("<4sB3xIIIHBx", b"DHAV", kind, number, size, clock, 40 * number, 8)
+            file.write(head + extra + bytes(packet) + b"dhav" + struct.pack("<I", size))
+    return path
+
+
+def test_dav_files_give_their_frames_and_their_clock(tmp_path):
+    raw = street(12).save(tmp_path / "a.h264", bf=0, g=25)
+    path = write_dav(tmp_path / "a.DAV", raw, datetime(2024, 1, 31, 23, 30, 5))
+    [recording] = index(path, timezone="Europe/Paris")
+    assert (recording.state, recording.reason) == ("ok", "")
+    assert recording.segments[0].clock / 1e9 == datetime(2024, 1, 31, 22, 30, 5, 0, UTC).timestamp()
+    footage, expected = open_footage(path), plainly_decoded(raw)
+    assert np.allclose(footage.seconds, np.arange(300) / 25)
+    assert same(read(footage), expected)
+    assert same(read(footage, [260, 299]), [expected[260], expected[299]])
+
+
+def test_a_program_stream_named_mp4_is_read_as_what_it_is(tmp_path):
+    path = street(2).save(tmp_path / "hikvision.mp4", container="vob")
+    assert same(read(open_footage(path)), plainly_decoded(path))
+
+
+def test_metadata_in_another_encoding_does_no_harm(tmp_path):
+    path = street(0.2).save(tmp_path / "a.mkv", metadata={"title": "cafe!"})
+    path.write_bytes(path.read_bytes().replace(b"cafe!", b"caf\xe9!"))
+    assert len(read(open_footage(path))) == 5
+
+
+def write_with_sound(path, frames=(), cover=False):
+    with av.open(str(path), "w") as output:
+        sound = output.add_stream("aac", 8000, layout="mono")
+        if cover:
+            art = output.add_stream("mjpeg", width=320, height=320, pix_fmt="yuvj420p")
+            art.disposition = av.stream.Disposition.attached_pic
+        if frames:
+            video = output.add_stream("libx264", 25, width=160, height=120)
+        if cover:
+            output.mux(art.encode(av.VideoFrame(320, 320, "yuvj420p")) + art.encode())
+        silence = av.AudioFrame.from_ndarray(np.zeros((1, 32000), "f4"), "fltp", "mono")
+        silence.sample_rate, silence.pts = 8000, 0
+        output.mux(sound.encode(silence) + sound.encode())
+        for frame in [*frames, None] if frames else ():
+            output.mux(video.encode(None if frame is None else av.VideoFrame.from_ndarray(frame)))
+    return path
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts", "a.flv", "a.avi"])
+def test_the_video_is_found_behind_sound_and_cover_art(tmp_path, name):
+    scene = street(1)
+    path = write_with_sound(tmp_path / name, list(scene.frames()), cover=name == "a.mp4")
+    [recording] = index(path)
+    assert (recording.state, recording.reason) == ("ok", "")
+    assert [(segment.rows, segment.shape) for segment in recording.segments] == [(25, (120, 160))]
+    assert error(first_frame(path), scene.frame(0)) < 4
+
+
+@pytest.mark.parametrize("cover", [False, True])
+def test_sound_alone_is_passed_over(tmp_path, cover):
+    assert [each.state for each in index(write_with_sound(tmp_path / "a.mp4", cover=cover))] == [
+        "skipped"
+    ]
+
+
+def retimed(tmp_path, name, seconds, **options):
+    """A file whose header says 25 frames a second, and whose frames are shown at `seconds`."""
+    source = street(len(seconds) / 25).save(tmp_path / "plain" / "a.mp4", bf=0, g=20)
+    times = iter(seconds)
+
+    def retime(packet):
+        packet.time_base, packet.duration = Fraction(1, 1000), 40
+        packet.pts = packet.dts = round(1000 * next(times))
+
+    return remux(source, tmp_path / name, retime=retime, **options)
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts", "a.flv"])
+@pytest.mark.parametrize(
+    ("steps", "gaps"),
+    [
+        (np.random.default_rng(0).integers(20, 300, 49) / 1000, []),
+        ([0.1] * 49, []),
+        ([0.04] * 19 + [30] + [0.04] * 10 + [0.2] + [0.04] * 18, [20]),
+    ],
+    ids=["variable", "wrong header", "gap"],
+)
+def test_times_follow_the_timestamps(tmp_path, name, steps, gaps):
+    seconds = np.cumsum([0, *steps])
+    path = retimed(tmp_path, name, seconds)
+    assert [(each.state, each.reason) for each in index(path)] == [("ok", "")]
+    footage = open_footage(path)
+    assert np.allclose(footage.seconds, seconds, atol=1e-4)
+    assert [row for row, _, _ in footage.timeline.gaps()] == gaps
+    assert np.flatnonzero(footage.timeline.rows(range(50)).gap).tolist() == gaps
+    assert all(frame is not None for frame in read(footage))
+
+
+def test_a_gap_among_reordered_frames_moves_none_of_them(tmp_path):
+    def later(packet):
+        jump = 60 / packet.time_base
+        packet.pts, packet.dts = (
+            t + int(jump) * (t >= 22 * packet.duration) for t in (packet.pts, packet.dts)
+        )
+
+    path = remux(street(2).save(tmp_path / "a.mp4"), tmp_path / "b.mp4", retime=later)
+    assert np.allclose(open_footage(path).seconds, np.r_[0:22, 1522:1550] / 25)
+
+
+def test_timestamps_that_wrap_or_start_again_go_on(tmp_path):
+    wraps = retimed(tmp_path, "wraps.ts", 2**33 / 90_000 - 4 + np.arange(300) / 25)
+    part = street(0.6).save(tmp_path / "part.ts")
+    (again := tmp_path / "again.ts").write_bytes(part.read_bytes() * 20)
+    for path in wraps, again:
+        footage, expected = open_footage(path), plainly_decoded(path)
+        assert np.allclose(footage.seconds, np.arange(300) / 25, atol=1e-4)
+        assert same(read(footage), expected)
+        assert same(read(footage, [280]), [expected[280]])
+
+
+def test_the_rate_is_assumed_only_where_none_is_stated(tmp_path):
+    scene = street(1, fps=10)
+    stated = scene.save(tmp_path / "a.h264")
+    bare = scene.save(tmp_path / "a.mjpeg", codec="mjpeg", pix_fmt="yuvj420p")
+    assert open_footage(stated, fps=5).seconds[1] == 0.1
+    assert open_footage(bare, fps=5).seconds[1] == 0.2
+
+
+def test_frames_that_an_edit_list_hides_get_no_rows(tmp_path):
+    def earlier(packet):
+        packet.pts, packet.dts = (t - 7 * packet.duration for t in (packet.pts, packet.dts))
+
+    path = remux(street(2).save(tmp_path / "a.mp4", g=25), tmp_path / "b.mp4", retime=earlier)
+    footage = open_footage(path)
+    assert len(footage) == 43
+    assert same(read(footage), plainly_decoded(path))
+    assert index(path)[0].state == "ok"
+
+
+@pytest.mark.parametrize(("degrees", "mirrored"), [(90, 0), (180, 0), (-90, 0), (0, 1), (90, 1)])
+def test_a_rotation_flag_is_applied(tmp_path, degrees, mirrored):
+    scene = street(1)
+    path = remux(
+        scene.save(tmp_path / "a.mp4"),
+        tmp_path / "b.mp4",
+        prepare=lambda _, stream: stream.set_display_rotation(degrees, hflip=bool(mirrored)),
+    )
+    turned = np.rot90(scene.frame(0), degrees // 90)
+    assert open_footage(path).shape == turned.shape[:2]
+    assert error(first_frame(path), turned[:, ::-1] if mirrored else turned) < 4
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "pix_fmt", "size"),
+    [
+        ("a.mp4", "libx264", "yuv420p10le", (160, 120)),
+        ("a.mp4", "libx264", "yuvj420p", (160, 120)),
+        ("a.mp4", "libx264", "yuv444p", (161, 119)),
+        ("a.mkv", "ffv1", "gray", (160, 120)),
+        ("a.mkv", "ffv1", "gray16le", (160, 120)),
+        ("a.mkv", "ffv1", "yuv420p", (33, 17)),
+        ("a.avi", "rawvideo", "bgr24", (160, 120)),
+        ("a.mov", "png", "rgb24", (161, 119)),
+        ("a.mkv", "ffv1", "yuv420p", (2, 2)),
+    ],
+)
+def test_any_pixel_format_and_size_gives_the_picture(tmp_path, name, codec, pix_fmt, size):
+    rgb = street(width=170).frame(0)[: size[1], : size[0]]
+    rgb = np.ascontiguousarray(rgb[..., [1, 1, 1]] if "gray" in pix_fmt else rgb)
+    path = encode(tmp_path / name, [rgb], codec=codec, pix_fmt=pix_fmt)
+    assert len(open_footage(path)) == 1
+    assert error(first_frame(path), rgb) < 3
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("a.ts", {}),
+        ("a.h264", {}),
+        ("a.hevc", {"codec": "libx265", **QUIET_X265}),
+        ("a.mpg", {"codec": "mpeg2video"}),
+        ("a.m4v", {"codec": "mpeg4", "container": "m4v"}),
+        ("a.mjpeg", {"codec": "mjpeg", "pix_fmt": "yuvj420p"}),
+    ],
+)
+def test_a_new_size_inside_a_file_starts_a_new_camera(tmp_path, name, options):
+    wide = street(1, width=192).save(tmp_path / "wide" / name, **options)
+    usual = street(1).save(tmp_path / "usual" / name, **options)
+    (tmp_path / name).write_bytes(usual.read_bytes() + wide.read_bytes() + usual.read_bytes())
+    first, second = cameras(tmp_path / name).values()
+    assert (first.shape, second.shape) == ((120, 160), (120, 192))
+    assert same(read(first.footage(range(50))), plainly_decoded(usual) * 2)
+    assert same(read(second.footage(range(25))), plainly_decoded(wide))
+    assert first.rows(range(50)).frame.tolist() == [*range(25), *range(50, 75)]
+    assert [row for row, _, _ in first.gaps()] == [25]
+
+
+def test_a_new_pixel_format_inside_a_file_changes_nothing(tmp_path):
+    parts = [street(1).save(tmp_path / f"{f}.h264", pix_fmt=f) for f in ("yuv420p", "yuv444p10le")]
+    (path := tmp_path / "both.h264").write_bytes(b"".join(part.read_bytes() for part in parts))
+    assert same(read(open_footage(path)), plainly_decoded(parts[0]) + plainly_decoded(parts[1]))
