@@ -1,7 +1,7 @@
 """Find everything that moved in an archive of fixed-camera footage."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
 
 # Each name is imported on first use, so that the command line starts at once.
 _HOMES = {
@@ -24,14 +24,33 @@ _HOMES = {
     "survey_teach": "bgdask.survey.teaching.server",
     "OnlineForestClassifier": "bgdask.survey.estimator",
 }
-__all__ = sorted(_HOMES)
 
+if TYPE_CHECKING:
+    from bgdask.api.arrays import subtract as subtract
+    from bgdask.api.check import status as status
+    from bgdask.api.check import verify as verify
+    from bgdask.api.evaluation import evaluate as evaluate
+    from bgdask.api.rebuild import rebuild as rebuild
+    from bgdask.api.run import dry_run as dry_run
+    from bgdask.api.run import run as run
+    from bgdask.api.training import train as train
+    from bgdask.cli.submit import submit as submit
+    from bgdask.errors import BgdaskError as BgdaskError
+    from bgdask.errors import UsageError as UsageError
+    from bgdask.results.exports import export as export
+    from bgdask.results.listing import events as events
+    from bgdask.results.report import report as report
+    from bgdask.survey.estimator import OnlineForestClassifier as OnlineForestClassifier
+    from bgdask.survey.learning import survey_learn as survey_learn
+    from bgdask.survey.running import survey_run as survey_run
+    from bgdask.survey.teaching.server import survey_teach as survey_teach
+else:
+    __all__ = sorted(_HOMES)
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'bgdask' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'bgdask' has no attribute {name!r}")
+        return getattr(import_module(_HOMES[name]), name)
 
-
-def __dir__() -> list[str]:
-    return __all__
+    def __dir__() -> list[str]:
+        return __all__

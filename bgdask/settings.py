@@ -1,16 +1,28 @@
 """Every setting, declared once for the command line, job files and Python."""
 
+import inspect
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import date
 from difflib import get_close_matches
-from typing import Any, Literal, Self
+from functools import wraps
+from typing import Any, Literal, ParamSpec, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from bgdask.errors import UsageError
 
+# What a Python caller may give, where that is more than the text of the command line.
 AnyPath = str | os.PathLike[str]
+Paths = AnyPath | Iterable[AnyPath]
+AnyRegion = AnyPath | Sequence[float] | Sequence[Sequence[float]]
+AnyTime = str | date | float
+Rate = float | str
+DateOrder = Literal["dmy", "mdy"]
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 
 class Options(BaseModel):
@@ -27,9 +39,7 @@ class Options(BaseModel):
             fault = min(error.errors(), key=lambda fault: fault["type"] == "missing")
             name = str(fault["loc"][0]) if fault["loc"] else "options"
             if fault["type"] == "extra_forbidden":
-                near = get_close_matches(name, cls.model_fields, n=1)
-                hint = f"; did you mean {near[0]!r}?" if near else ""
-                raise UsageError(f"unknown option {name!r}{hint}") from None
+                raise _unknown(name, cls.model_fields) from None
             if fault["type"] == "missing":
                 raise UsageError(f"{name} is missing") from None
             cause = fault["msg"].removeprefix("Value error, ")
@@ -38,7 +48,52 @@ class Options(BaseModel):
     @classmethod
     def among(cls, given: Mapping[str, Any]) -> Self:
         """Validate those of `given` that are in this group."""
-        return cls.of(**{name: given.get(name) for name in cls.model_fields})
+        return cls.of(**cls.pick(given))
+
+    @classmethod
+    def pick(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Those of `given`, such as a function's `locals()`, that are in this group."""
+        return {name: given.get(name) for name in cls.model_fields}
+
+
+def _unknown(name: str, known: Iterable[str]) -> UsageError:
+    near = get_close_matches(name, known, n=1)
+    return UsageError(f"unknown option {name!r}" + (f"; did you mean {near[0]!r}?" if near else ""))
+
+
+def takes(
+    *groups: type[Options], refusal: str = ""
+) -> Callable[[Callable[Arguments, Result]], Callable[Arguments, Result]]:
+    """Mark a public function whose keywords are settings of `groups`, with None for "not given".
+
+    Their help is added to its docstring. Any other keyword raises UsageError, which is `refusal`
+    with the name filled in if it is a setting of `groups` that this function leaves out.
+    """
+    fields = {name: field for group in groups for name, field in group.model_fields.items()}
+
+    def decorate(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+        known = inspect.signature(function).parameters
+
+        @wraps(function)
+        def checked(*args: Arguments.args, **given: Arguments.kwargs) -> Result:
+            for name in sorted(given.keys() - known):
+                if not (refusal and name in fields):
+                    raise _unknown(name, known)
+                if given.pop(name) is not None:
+                    raise UsageError(refusal.format(name))
+            return function(*args, **given)
+
+        lines = [
+            f"    {name}: {field.description}"
+            + (f" Default: {field.default}." if field.default else "")
+            for name in known
+            if (field := fields.get(name))
+        ]
+        checked.__doc__ = "\n".join([inspect.getdoc(function) or "", "", "Settings:", *lines])
+        checked.groups = groups  # type: ignore[attr-defined]
+        return checked
+
+    return decorate
 
 
 class Method(Options):
@@ -68,7 +123,7 @@ class Archive(Options):
     timezone: str = Field(
         "UTC", title="ZONE", description="Time zone of the clocks in names, such as Europe/Paris."
     )
-    date_order: Literal["dmy", "mdy"] | None = Field(
+    date_order: DateOrder | None = Field(
         None, title="dmy|mdy", description="How to read a date such as 01-02-2024 in a name."
     )
     camera_pattern: str | None = Field(
@@ -136,6 +191,11 @@ class Compute(Options):
     scheduler: str | None = Field(
         None, title="ADDRESS", description="Run on this Dask scheduler's workers."
     )
+
+    @field_validator("cluster", mode="before")
+    @classmethod
+    def _path(cls, given: Any) -> Any:
+        return os.fspath(given) if isinstance(given, os.PathLike) else given
 
 
 class Query(Options):

@@ -2,7 +2,7 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,33 +14,52 @@ from bgdask.models.classifier import Classifier
 from bgdask.runtime.arrays import is_lazy, lazy_masks
 from bgdask.runtime.pool import node_threads
 from bgdask.runtime.tiles import on_threads
-from bgdask.settings import Compute, Method
+from bgdask.settings import AnyPath, Compute, Method, Rate, takes
 from bgdask.stages.masks.subtract import Sink, spans, subtract_span
 from bgdask.tasks import Parallel, serial
 
 
+class _Array(Protocol):
+    @property
+    def shape(self) -> tuple[Any, ...]: ...
+
+
+Frames = TypeVar("Frames", bound=_Array)
+
+
+@takes(Method, Compute)
 def subtract(
-    frames: Any,
+    frames: Frames,
     *,
-    classifier: str | Path | None = None,
+    classifier: AnyPath | None = None,
+    fps: Rate | None = None,
+    sensitivity: float | None = None,
+    absorb: float | None = None,
     workers: int | None = None,
     tile: int | None = None,
-    **options: Any,
-) -> Any:
+) -> Frames:
     """Masks (time, y, x) for uint8 `frames`, grey (time, y, x) or RGB (time, y, x, channel).
 
-    A NumPy, Dask or xarray array gives one of its own kind, and a lazy one stays lazy. `options`
-    are `fps`, `sensitivity` and `absorb`. The clock of an xarray array serves in place of `fps`.
+    A NumPy, Dask or xarray array gives one of its own kind, and a lazy one stays lazy.
+    The clock of an xarray array serves in place of `fps`.
+
+    >>> masks = bgdask.subtract(frames, fps=25)
+    >>> masks.any(axis=(1, 2))  # Whether anything moved in each frame.
     """
-    method, compute = Method.of(**options), Compute.of(workers=workers, tile=tile)
-    work = partial(_masks, method=method, compute=compute, classifier=Classifier.load(classifier))
+    method, compute = Method.among(locals()), Compute.among(locals())
+    loaded = Classifier.load(Path(classifier) if classifier else None)
+    return _of_same_kind(frames, method, compute, loaded)
+
+
+def _of_same_kind(frames: Any, method: Method, compute: Compute, classifier: Classifier) -> Any:
+    work = partial(_masks, method=method, compute=compute, classifier=classifier)
     if not hasattr(frames, "dims"):
         return work(frames if hasattr(frames, "dtype") else np.asarray(frames), None)
 
     frames = frames.transpose(*({"time"} & set(frames.dims)), ...)
     if frames.ndim == 4:
         frames = frames.transpose(..., min(reversed(frames.dims[1:]), key=frames.sizes.get))
-    seconds = None if options.get("fps") else _clock(frames)
+    seconds = None if "fps" in method.model_fields_set else _clock(frames)
     # A lazily opened array is read a frame at a time, and not loaded whole.
     masks = work(frames.data if frames.chunks else frames.variable, seconds)
     plain = frames.isel(dict.fromkeys(frames.dims[3:], 0), drop=True)

@@ -1,40 +1,48 @@
 """Score a classifier on labelled sequences."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from bgdask.api.training import Labelled, fit_classifiers, gather, sequences_in
+from bgdask.api.training import fit_classifiers, gather, sequences_in
 from bgdask.errors import UsageError
 from bgdask.io.archive.labelled import LabelledSequence
 from bgdask.io.archive.reader import open_footage
 from bgdask.models.classifier import Classifier
 from bgdask.runtime.pool import connect, node_threads
 from bgdask.runtime.tiles import on_threads
-from bgdask.settings import Compute, Method
+from bgdask.settings import AnyPath, Compute, Method, Paths, Rate, takes
 from bgdask.stages.masks.score import Counts, score_footage
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 
+@takes(Method, Compute)
 def evaluate(
-    labelled: Labelled,
+    labelled: Paths,
     *,
-    classifier: str | Path | None = None,
+    classifier: AnyPath | None = None,
     leave_one_out: bool = False,
-    **options: Any,
+    fps: Rate | None = None,
+    sensitivity: float | None = None,
+    absorb: float | None = None,
+    workers: int | None = None,
+    cluster: AnyPath | None = None,
+    scheduler: str | None = None,
 ) -> "DataFrame":
     """CDnet's measures, a row for each sequence, indexed by category and sequence.
 
     With `leave_one_out`, each sequence is scored by a classifier trained on the others alone.
+
+    >>> bgdask.evaluate("labelled", classifier="site.json").mean()
     """
-    compute = Compute.of(**{name: options.pop(name, None) for name in Compute.model_fields})
-    method, sequences = Method.of(**options), sequences_in(labelled)
+    method, compute = Method.among(locals()), Compute.among(locals())
+    sequences = sequences_in(labelled)
     if leave_one_out and classifier:
         raise UsageError("--leave-one-out trains its own classifiers, so it takes no --classifier")
     if leave_one_out and len(sequences) < 2:
         raise UsageError("--leave-one-out needs at least two sequences")
-    classifiers = [Classifier.load(classifier)] * len(sequences)
+    classifiers = [Classifier.load(Path(classifier) if classifier else None)] * len(sequences)
     with connect(compute, preload=(__name__,)) as pool:
         if leave_one_out:
             classifiers = fit_classifiers(pool, sequences, [s.folder for s in sequences], compute)

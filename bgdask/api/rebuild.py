@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import partial
-from typing import Any
 
 from bgdask.api.outcome import Outcome
 from bgdask.api.recipes import Request
@@ -19,10 +18,11 @@ from bgdask.io.store import Span, Store, StoredCamera
 from bgdask.io.store.records import Pass
 from bgdask.io.store.writer import Writer, writing
 from bgdask.runtime.pool import connect
-from bgdask.settings import REBUILT, AnyPath
+from bgdask.settings import AnyPath, Compute, Settings, takes
 from bgdask.stages.plan import Plan
 
 
+@takes(Settings, Compute, refusal="a rebuild cannot change {}; run the footage into a new store")
 def rebuild(
     store: AnyPath,
     *,
@@ -31,15 +31,22 @@ def rebuild(
     start: str | date | None = None,
     end: str | date | None = None,
     classifier: AnyPath | None = None,
-    **options: Any,
+    sensitivity: float | None = None,
+    absorb: float | None = None,
+    ignore: Sequence[str] | None = None,
+    workers: int | None = None,
+    tile: int | None = None,
+    cluster: AnyPath | None = None,
+    scheduler: str | None = None,
 ) -> Outcome:
     """Make the chosen masks again, with any new `classifier` and settings. No other pixel changes.
 
-    `options` are those of `bgdask rebuild`.
+    `camera`, the rectangle `region`, `start` and `end` choose the masks; the default is all.
+    A setting that is not given stays as the store has it.
+
+    >>> bgdask.rebuild("gate.zarr", start="2024-06-15", end="2024-06-15", sensitivity=0.6)
     """
-    started, request, stored = time.monotonic(), Request.of(classifier, options), Store.open(store)
-    if fixed := sorted(request.settings.keys() - REBUILT):
-        raise UsageError(f"a rebuild cannot change {fixed[0]}; run the footage into a new store")
+    request, started, stored = Request.of(locals()), time.monotonic(), Store.open(store)
     check_cameras(request.settings.get("ignore", ()), list(stored.cameras))
     choice = _Choice.of(stored, camera, region, start, end)
     del stored.cameras

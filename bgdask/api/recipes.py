@@ -9,11 +9,7 @@ from bgdask.io.archive.regions import embed_masks, ignored
 from bgdask.io.store import Store
 from bgdask.io.store.state import Recipe
 from bgdask.models.classifier import Classifier
-from bgdask.settings import REBUILT, AnyPath, Compute, Options, Settings
-
-
-class _RunOptions(Settings, Compute):
-    """Validated together, so that a misspelt name is matched against them all."""
+from bgdask.settings import REBUILT, Compute, Settings
 
 
 @dataclass(frozen=True)
@@ -25,14 +21,14 @@ class Request:
     compute: Compute
 
     @classmethod
-    def of(cls, classifier: AnyPath | None, options: dict[str, Any]) -> "Request":
-        checked: Options = _RunOptions.of(**options)
-        given = {name: getattr(checked, name) for name in checked.model_fields_set}
-        settings = {name: value for name, value in given.items() if name in Settings.model_fields}
+    def of(cls, arguments: dict[str, Any]) -> "Request":
+        """From the `locals()` of a public function."""
+        checked, classifier = Settings.among(arguments), arguments["classifier"]
+        settings = {name: getattr(checked, name) for name in checked.model_fields_set}
         if "ignore" in settings:
             settings["ignore"] = embed_masks(settings["ignore"])
         document = None if classifier is None else Classifier.load(os.fspath(classifier)).to_json()
-        return cls(settings, document, Compute.among(given))
+        return cls(settings, document, Compute.among(arguments))
 
     def over(self, recipe: Recipe | None) -> Recipe:
         """`recipe`, or the defaults, with what was given in its place."""

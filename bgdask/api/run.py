@@ -2,8 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Sequence
 
 from bgdask.api.forecast import Forecast, forecast
 from bgdask.api.indexing import index_footage
@@ -17,22 +16,40 @@ from bgdask.io.store import Store
 from bgdask.io.store.state import State
 from bgdask.io.store.writer import Writer, holds_store, writing
 from bgdask.runtime.pool import Pool, connect
-from bgdask.settings import AnyPath
+from bgdask.settings import AnyPath, Compute, DateOrder, Paths, Rate, Settings, takes
 from bgdask.stages.masks.subtract import SPAN_SECONDS
 from bgdask.stages.plan import Plan, unfinished, widest_margins
 from bgdask.words import count
 
-Paths = AnyPath | Iterable[AnyPath]
 
-
+@takes(Settings, Compute)
 def run(
-    footage: Paths, out: AnyPath, *, classifier: AnyPath | None = None, **options: Any
+    footage: Paths,
+    out: AnyPath,
+    *,
+    classifier: AnyPath | None = None,
+    fps: Rate | None = None,
+    sensitivity: float | None = None,
+    absorb: float | None = None,
+    timezone: str | None = None,
+    date_order: DateOrder | None = None,
+    camera_pattern: str | None = None,
+    ignore: Sequence[str] | None = None,
+    keep_frames: bool | None = None,
+    workers: int | None = None,
+    tile: int | None = None,
+    cluster: AnyPath | None = None,
+    scheduler: str | None = None,
 ) -> Outcome:
     """Find what moved in `footage`, and put it in the store `out`, which may hold earlier runs.
 
-    `footage` is files, folders, globs or URLs. `options` are those of `bgdask run`.
+    `footage` is files, folders, globs or URLs. `classifier` is a file that `train` wrote.
+    A setting that is not given is the store's, or its default for a new store.
+
+    >>> outcome = bgdask.run("/recordings", "gate.zarr", timezone="Europe/Paris")
+    >>> print(outcome)
     """
-    started, root, request = time.monotonic(), locate(out), Request.of(classifier, options)
+    request, started, root = Request.of(locals()), time.monotonic(), locate(out)
     if_new = State.new(request.continuing(_existing(root)), SPAN_SECONDS)
     found = _discover(footage)
     with (
@@ -46,16 +63,36 @@ def run(
         return Outcome.logged(store, tally, time.monotonic() - started, found)
 
 
+@takes(Settings, Compute)
 def dry_run(
-    footage: Paths, out: AnyPath, *, classifier: AnyPath | None = None, **options: Any
+    footage: Paths,
+    out: AnyPath,
+    *,
+    classifier: AnyPath | None = None,
+    fps: Rate | None = None,
+    sensitivity: float | None = None,
+    absorb: float | None = None,
+    timezone: str | None = None,
+    date_order: DateOrder | None = None,
+    camera_pattern: str | None = None,
+    ignore: Sequence[str] | None = None,
+    keep_frames: bool | None = None,
+    workers: int | None = None,
+    tile: int | None = None,
+    cluster: AnyPath | None = None,
+    scheduler: str | None = None,
 ) -> Forecast:
-    """What `run` would do with the same arguments. Nothing is written."""
-    root, request = locate(out), Request.of(classifier, options)
+    """What `run` would do with the same arguments. Nothing is written, and no batch job submitted.
+
+    >>> forecast = bgdask.dry_run("/recordings", "gate.zarr", cluster="slurm.toml")
+    >>> [camera.frames_to_do for camera in forecast.cameras]
+    """
+    request, root = Request.of(locals()), locate(out)
     store = _existing(root)
     recipe, found = request.continuing(store), _discover(footage)
     state = store.state if store and store.cameras else State.new(recipe, SPAN_SECONDS)
-    with connect(request.compute) as pool:
-        cameras = index_footage(pool, found.sources, recipe.settings, store)
+    with connect(request.compute) as pool, pool.without_batch_jobs() as indexers:
+        cameras = index_footage(indexers, found.sources, recipe.settings, store)
         return forecast(cameras, store, state, found, pool.cores)
 
 

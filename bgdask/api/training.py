@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,18 +19,28 @@ from bgdask.models.training.scenes import TrainingFrame, TrainingScene, Variatio
 from bgdask.runtime.pool import Crashed, Pool, connect, node_threads
 from bgdask.runtime.progress import progress, say
 from bgdask.runtime.tiles import on_threads
-from bgdask.settings import Compute
+from bgdask.settings import AnyPath, Compute, Paths, takes
 
 FEW_FRAMES = 200
 """With fewer labelled frames than this, training adjusts the shipped network."""
 _LESSONS, _MOST_LESSONS_EACH, _FEW_LESSONS = 216, 24, 8
 
-Labelled = str | Path | Iterable[str | Path]
 
+@takes(Compute)
+def train(
+    labelled: Paths,
+    out: AnyPath,
+    *,
+    workers: int | None = None,
+    cluster: AnyPath | None = None,
+    scheduler: str | None = None,
+) -> Classifier:
+    """Fit a classifier to the CDnet-style folders at or below `labelled`, and write it to `out`.
 
-def train(labelled: Labelled, out: str | Path, **options: Any) -> Classifier:
-    """Fit a classifier to the CDnet-style folders at or below `labelled`, and write it to `out`."""
-    compute, sequences = Compute.of(**options), sequences_in(labelled)
+    >>> bgdask.train("labelled", "site.json")
+    >>> bgdask.run("/recordings", "gate.zarr", classifier="site.json")
+    """
+    compute, sequences = Compute.among(locals()), sequences_in(labelled)
     _check_destination(Path(out))
     few = sum(len(sequence.labels) for sequence in sequences) < FEW_FRAMES
     if few:
@@ -42,8 +52,9 @@ def train(labelled: Labelled, out: str | Path, **options: Any) -> Classifier:
     return classifier
 
 
-def sequences_in(labelled: Labelled) -> list[LabelledSequence]:
-    if not (found := find_sequences([labelled] if isinstance(labelled, str | Path) else labelled)):
+def sequences_in(labelled: Paths) -> list[LabelledSequence]:
+    given = [labelled] if isinstance(labelled, str | os.PathLike) else labelled
+    if not (found := find_sequences([os.fspath(folder) for folder in given])):
         raise UsageError("no labelled folder was given")
     return found
 

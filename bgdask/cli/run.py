@@ -38,9 +38,12 @@ def run(footage: tuple[str, ...], out: str, dry_run: bool, **given: Any) -> int:
     Run it again to resume, to add new footage, or to repair what `verify` found.
     """
     with _workers(given):
-        outcome = (bgdask.dry_run if dry_run else bgdask.run)(footage, out, **given)
+        if dry_run:
+            click.echo(bgdask.dry_run(footage, out, **given))
+            return 0
+        outcome = bgdask.run(footage, out, **given)
     click.echo(outcome)
-    return 0 if dry_run else int(outcome.exit_status)
+    return outcome.exit_status
 
 
 @click.command()

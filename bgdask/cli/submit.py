@@ -9,7 +9,7 @@ import click
 
 from bgdask.cli.options import options
 from bgdask.errors import UsageError
-from bgdask.settings import AnyPath, Compute, Settings, flag
+from bgdask.settings import AnyPath, Compute, Settings, flag, takes
 from bgdask.words import listed, printable
 
 
@@ -25,14 +25,27 @@ def submit_command(job: str, detach: bool, **given: Any) -> int:
     return _detach(Path(job), given) if detach else submit(job, **given)
 
 
-def submit(job: AnyPath, **options: Any) -> int:
-    """Run a job file as `bgdask submit` does, and return the exit status."""
-    with _parsed(Path(job), _overrides(options)) as context:
+@takes(Compute)
+def submit(
+    job: AnyPath,
+    *,
+    workers: int | None = None,
+    tile: int | None = None,
+    cluster: AnyPath | None = None,
+    scheduler: str | None = None,
+) -> int:
+    """Run a job file as `bgdask submit` does, and return the exit status.
+
+    Settings given here take the place of the file's.
+
+    >>> bgdask.submit("site.toml", workers=4)
+    """
+    with _parsed(Path(job), _overrides(locals())) as context:
         return int(context.command.invoke(context) or 0)
 
 
 def _overrides(options: dict[str, Any]) -> dict[str, Any]:
-    given = Compute.of(**options).model_dump(exclude_none=True)
+    given = Compute.among(options).model_dump(exclude_none=True)
     if "cluster" in given:
         given["cluster"] = str(Path(given["cluster"]).expanduser().absolute())
     return given
@@ -63,6 +76,8 @@ def _detach(job: Path, options: dict[str, Any]) -> int:
 
     overrides = _overrides(options)
     with _parsed(job, overrides) as context:
+        if context.params.get("dry_run"):
+            return int(context.command.invoke(context) or 0)
         # A bad value is to be named now, not in a log some hours later.
         Settings.among(context.params)
         profile = chosen_profile(Compute.among(context.params))

@@ -12,8 +12,8 @@ from bgdask.demo.street import Mover, Street
 from bgdask.errors import UsageError
 from bgdask.io.files.location import locate
 from bgdask.results.exports.boxes import masks_and_boxes
+from bgdask.results.exports.output import whole
 from bgdask.results.exports.overlay import mark
-from bgdask.results.exports.task import whole
 from bgdask.results.exports.video import frames_of
 from bgdask.results.listing import all_records, as_table
 from bgdask.results.report import report

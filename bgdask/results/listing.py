@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from bgdask.io.footage.recording import NS
 from bgdask.results.periods import elapsed
 from bgdask.results.search import Answer, Search
-from bgdask.settings import AnyPath
+from bgdask.settings import AnyPath, AnyRegion, AnyTime, Query, takes
 from bgdask.words import not_a_formula, printable
 
 if TYPE_CHECKING:
@@ -29,14 +29,31 @@ COLUMNS = {
 }
 
 
-def events(store: AnyPath, **options: Any) -> "pd.DataFrame":
-    """The events in `store`, one a row. The options are the fields of `settings.Query`.
+@takes(Query)
+def events(
+    store: AnyPath,
+    *,
+    camera: str | None = None,
+    region: AnyRegion | None = None,
+    start: AnyTime | None = None,
+    end: AnyTime | None = None,
+    hours: str | None = None,
+    min_size: float | None = None,
+    min_duration: float | None = None,
+    merge: float | None = None,
+    pad: float | None = None,
+    everything: bool | None = None,
+) -> "pd.DataFrame":
+    """When and where something moved in `store`, one event a row.
 
     Footage that is missing or damaged gives a warning, and is listed in `attrs["missing"]`.
+
+    >>> bgdask.events("gate.zarr", region=(360, 110, 430, 160), hours="22:00-06:00")
     """
+    search = Search(store, **Query.pick(locals()))
+
     import pandas as pd
 
-    search = Search(store, **options)
     table = pd.DataFrame(all_records(search), columns=list(COLUMNS), dtype=object).astype(COLUMNS)
     for name in ("start", "end"):
         times = pd.to_datetime(table[name], utc=True, format="ISO8601")
@@ -48,7 +65,7 @@ def events(store: AnyPath, **options: Any) -> "pd.DataFrame":
 def warn_of(notes: list[str]) -> list[str]:
     if notes:
         more = f" (and {len(notes) - 1:,} more)" if notes[1:] else ""
-        warnings.warn(f"not all footage could be searched: {notes[0]}{more}", stacklevel=3)
+        warnings.warn(f"not all footage could be searched: {notes[0]}{more}", stacklevel=4)
     return notes
 
 

@@ -16,10 +16,8 @@ from bgdask.io.footage.recording import NS
 from bgdask.results import thumbnails
 from bgdask.results.search import Answer, Search
 from bgdask.results.shots import footprints_and_shots, pictures
-from bgdask.settings import AnyPath, flag
+from bgdask.settings import AnyPath, AnyTime, Query, flag, takes
 
-NOT_FOR_REPORTS = "region", "pad"
-"""A region is drawn on the page, and only exports are padded."""
 MOST_THUMBNAILS = 2000
 _GRID = 48
 
@@ -31,11 +29,27 @@ class Reported(NamedTuple):
     """Footage that could not be searched."""
 
 
-def report(store: AnyPath, out: AnyPath, **options: Any) -> Reported:
-    """Write the report of `store` to the file `out`. The options are those of `events`."""
-    if given := [name for name in NOT_FOR_REPORTS if options.get(name) is not None]:
-        raise UsageError(f"a report takes no {given[0]}")
-    search = Search(store, **options)
+@takes(Query, refusal="a report takes no {}")
+def report(
+    store: AnyPath,
+    out: AnyPath,
+    *,
+    camera: str | None = None,
+    start: AnyTime | None = None,
+    end: AnyTime | None = None,
+    hours: str | None = None,
+    min_size: float | None = None,
+    min_duration: float | None = None,
+    merge: float | None = None,
+    everything: bool | None = None,
+) -> Reported:
+    """Write a web page that shows and searches the events of `store` to the file `out`.
+
+    It takes the settings of `events` except `region`, which is drawn on the page, and `pad`.
+
+    >>> bgdask.report("gate.zarr", "report.html", start="2024-06-15").events
+    """
+    search = Search(store, **Query.pick(locals()))
     path = search.destination(out)
     if path.is_dir() or (path.is_file() and path.suffix.lower() not in (".html", ".htm")):
         raise UsageError(f"{out} exists and is no web page; --out names a file such as report.html")

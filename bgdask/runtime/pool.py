@@ -65,6 +65,15 @@ class Pool:
                     return
                 yield from flight.completed(size)
 
+    @contextmanager
+    def without_batch_jobs(self) -> Iterator["Pool"]:
+        """This pool, or one on this machine if using this one would submit jobs."""
+        if isinstance(self.cluster, BatchCluster):
+            with closing(Pool(LocalCluster(None, ()))) as local:
+                yield local
+        else:
+            yield self
+
     def close(self) -> None:
         self.cluster.cleanup.close()
 

@@ -5,14 +5,12 @@ from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
-import bgdask
-
 
 @cache
 def source_digest() -> str:
     """Two checkouts may share a version number and still give different masks."""
     digest = hashlib.sha256()
-    for path in sorted(Path(bgdask.__file__).parent.rglob("*.py"), key=Path.as_posix):
+    for path in sorted(Path(__file__).parents[1].rglob("*.py"), key=Path.as_posix):
         digest.update(path.read_bytes().replace(b"\r\n", b"\n"))
     return digest.hexdigest()[:12]
 

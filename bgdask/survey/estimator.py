@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 from numbers import Integral
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
@@ -19,6 +20,9 @@ class OnlineForestClassifier(ClassifierMixin, BaseEstimator):
     """A cost-sensitive online random forest of Hoeffding trees; one for each of several classes.
 
     Every class weighs the same, however rare. It keeps no samples, and its size is fixed.
+
+    >>> forest = bgdask.OnlineForestClassifier().partial_fit(X, y, classes=[0, 1])
+    >>> forest.predict(X)
     """
 
     def __init__(
@@ -26,38 +30,38 @@ class OnlineForestClassifier(ClassifierMixin, BaseEstimator):
         n_estimators: int = TREES,
         max_leaves: int = LEAVES,
         max_features: int = 32,
-        random_state: Any = 0,
-    ):
+        random_state: int | np.random.RandomState | None = 0,
+    ) -> None:
         self.n_estimators, self.max_leaves = n_estimators, max_leaves
         self.max_features, self.random_state = max_features, random_state
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         if hasattr(self, "forests_"):
             del self.forests_
         return self.partial_fit(X, y)
 
-    def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
+    def partial_fit(self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None = None) -> Self:
         """Go on learning. The first call must name `classes`, unless `y` holds them all."""
         first = not hasattr(self, "forests_")
-        X, y = validate_data(self, X, y, reset=first, dtype=np.float32, order="F")
-        check_classification_targets(y)
+        samples, labels = validate_data(self, X, y, reset=first, dtype=np.float32, order="F")
+        check_classification_targets(labels)
         if first:
-            self._plant(unique_labels(y if classes is None else classes))
-        if not np.isin(y, self.classes_).all():
+            self._plant(unique_labels(labels if classes is None else classes))
+        if not np.isin(labels, self.classes_).all():
             raise ValueError(f"y holds labels that are not among the classes {self.classes_}")
         for label, forest in zip(self.classes_[::-1], self.forests_, strict=False):
-            forest.learn(X.T, y == label)
+            forest.learn(samples.T, labels == label)
         return self
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
-        X = validate_data(self, X, reset=False, dtype=np.float32, order="F")
-        scores = [forest.score(X.T).astype(float).clip(1e-9, 1) for forest in self.forests_[::-1]]
+        table = validate_data(self, X, reset=False, dtype=np.float32, order="F").T
+        scores = [forest.score(table).astype(float).clip(1e-9, 1) for forest in self.forests_[::-1]]
         if len(self.classes_) == 2:
             scores.insert(0, 1 - scores[0])
         return np.column_stack(scores) / np.sum(scores, axis=0)[:, None]
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: ArrayLike) -> np.ndarray:
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
 

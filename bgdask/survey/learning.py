@@ -51,6 +51,8 @@ def survey_learn(images: Where, labels: Where, model: Where) -> Learned:
     """Teach the file `model`, which need not exist, from images and class maps of like names.
 
     The file changes only once everything has been learned.
+
+    >>> bgdask.survey_learn("road", "class-maps", "road.model").known
     """
     file, outcome = ModelFile(model), Learned()
     cascade = file.load(missing_ok=True)

@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from bgdask.io.files.location import Location, locate
 from bgdask.runtime.pool import Crashed, connect, node_threads
 from bgdask.runtime.progress import progress
 from bgdask.runtime.tiles import on_threads
-from bgdask.settings import Compute
+from bgdask.settings import AnyPath, Compute, takes
 from bgdask.survey.cascade import Cascade
 from bgdask.survey.classes import DEFECT, MARKING
 from bgdask.survey.compiling import warm_up
@@ -55,9 +55,21 @@ class Surveyed(Outcome):
         return self._report(f"{summary} See {self.out}")
 
 
-def survey_run(images: Where, model: Where, out: Where, **options: Any) -> Surveyed:
-    """Outline markings and defects in images, or in a store's plates. Options: `Compute`'s."""
-    with connect(Compute.of(**options), preload=(__name__,)) as pool:
+@takes(Compute)
+def survey_run(
+    images: Where,
+    model: Where,
+    out: Where,
+    *,
+    workers: int | None = None,
+    cluster: AnyPath | None = None,
+    scheduler: str | None = None,
+) -> Surveyed:
+    """Outline markings and defects in images, or in a store's plates, into the folder `out`.
+
+    >>> bgdask.survey_run("road", "road.model", "surveyed").areas
+    """
+    with connect(Compute.among(locals()), preload=(__name__,)) as pool:
         outcome, cascade = Surveyed(locate(out)), ModelFile(model).load().frozen()
         pictures = find_pictures(images, [outcome.out, corrections_folder(model)])
         _check_out(outcome.out, locate(images), pictures)

@@ -130,6 +130,25 @@ def test_detaching_needs_slurm_and_a_sound_job(tmp_path):
     assert refused.stderr == 'bgdask: --detach needs a cluster profile with kind = "slurm"\n'
 
 
+@pytest.mark.parametrize("flags", [[], ["--detach"]])
+def test_a_dry_run_for_a_batch_cluster_submits_and_writes_nothing(tmp_path, monkeypatch, flags):
+    stores.record(tmp_path / "footage", 0, 5)
+    (tmp_path / "slurm.toml").write_text("kind = 'slurm'\ncores = 4\nmax_jobs = 8")
+    (tmp_path / "job.toml").write_text(
+        "command = 'run'\nfootage = 'footage'\nout = 'store'\n"
+        "cluster = 'slurm.toml'\ndry_run = true"
+    )
+    (tmp_path / "sbatch").write_text(f"#!/bin/sh\n: > {tmp_path}/submitted\nexit 1")
+    (tmp_path / "sbatch").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    before = set(tmp_path.rglob("*"))
+    done = stores.call("submit", tmp_path / "job.toml", *flags)
+    assert (done.returncode, "Expected on 32 cores" in done.stdout) == (0, True), done.stderr
+    forecast = bgdask.dry_run(tmp_path / "footage", tmp_path / "s", cluster=tmp_path / "slurm.toml")
+    assert (forecast.cores, forecast.cameras[0].frames_to_do) == (32, 10)
+    assert set(tmp_path.rglob("*")) == before
+
+
 def test_the_shipped_jobs_run_as_they_are(tmp_path, pool):
     """On a small stand-in for the demo's footage, with its names, size and times."""
     for folder in "jobs", "data_catalog":

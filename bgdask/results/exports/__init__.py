@@ -5,14 +5,13 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from bgdask.errors import EXIT_DAMAGED, UsageError
 from bgdask.results.exports import boxes, clips, overlay, stills
 from bgdask.results.exports.output import Export, Unreadable
 from bgdask.results.search import Answer, Search
 from bgdask.runtime.progress import progress
-from bgdask.settings import AnyPath
+from bgdask.settings import AnyPath, AnyRegion, AnyTime, Query, takes
 
 KINDS: dict[str, Callable[[Answer, Path], Iterator[Export]]] = {
     "clips": clips.plan,
@@ -36,11 +35,30 @@ class Exported:
         return EXIT_DAMAGED if self.failures else 0
 
 
-def export(store: AnyPath, kind: str, out: AnyPath, **options: Any) -> Exported:
-    """Write one of `KINDS` into the folder `out`. The options are those of `events`."""
+@takes(Query)
+def export(
+    store: AnyPath,
+    kind: str,
+    out: AnyPath,
+    *,
+    camera: str | None = None,
+    region: AnyRegion | None = None,
+    start: AnyTime | None = None,
+    end: AnyTime | None = None,
+    hours: str | None = None,
+    min_size: float | None = None,
+    min_duration: float | None = None,
+    merge: float | None = None,
+    pad: float | None = None,
+    everything: bool | None = None,
+) -> Exported:
+    """Write files of one `kind` into the folder `out`: clips, overlay, masks, plates or mot.
+
+    >>> bgdask.export("gate.zarr", "clips", "clips", min_duration=3).files
+    """
     if kind not in KINDS:
         raise UsageError(f"cannot export {kind!r}; the kinds are {', '.join(KINDS)}")
-    search = Search(store, **options)
+    search = Search(store, **Query.pick(locals()))
     folder = search.destination(out)
     if folder.is_file():
         raise UsageError(f"{out} is a file; --out names a folder")

@@ -51,7 +51,10 @@ class Server(ThreadingHTTPServer):
 
 
 def survey_teach(images: Where, model: Where, port: int = 0) -> None:
-    """Print the address of the teaching page, and serve it until interrupted."""
+    """Print the address of the teaching page, and serve it until interrupted.
+
+    >>> bgdask.survey_teach("road", "road.model")
+    """
     compile_first()
     with Server(Session(images, model), port) as server, suppress(KeyboardInterrupt):
         print(f"Open {server.url}\nEverything is saved as you go. Stop with Ctrl-C.", flush=True)
