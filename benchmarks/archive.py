@@ -24,6 +24,7 @@ from bgdask.io.archive.clock import from_name
 from bgdask.io.archive.discover import discover
 from bgdask.io.archive.index import index_recording
 from bgdask.io.archive.reader import open_footage
+from bgdask.io.archive.spans import SPAN_SECONDS
 from bgdask.io.files.location import locate
 from bgdask.io.footage.recording import Recording
 from bgdask.io.store.index import RecordingIndex
@@ -33,7 +34,6 @@ from bgdask.io.store.state import Recipe, State
 from bgdask.io.store.writer import writing
 from bgdask.models.classifier import Classifier
 from bgdask.settings import Settings
-from bgdask.stages.masks.subtract import SPAN_SECONDS
 
 CAMERAS, TAKES, FPS, SECONDS = 4, 25, 25, 2
 

@@ -16,6 +16,7 @@ from bgdask.api import spans
 from bgdask.demo.street import encode
 from bgdask.io.archive.discover import discover
 from bgdask.io.archive.index import index_recording
+from bgdask.io.archive.spans import SPAN_SECONDS
 from bgdask.io.files.location import locate
 from bgdask.io.footage.recording import NS
 from bgdask.io.footage.window import WINDOW
@@ -28,7 +29,6 @@ from bgdask.runtime.pool import connect
 from bgdask.settings import Compute, Settings
 from bgdask.stages.masks import span
 from bgdask.stages.masks.span import Job, Processed
-from bgdask.stages.masks.subtract import SPAN_SECONDS, SpanResult
 from bgdask.stages.plan import Plan, SpanTask, unfinished, widest_margins
 
 CAMERAS, HOURS, FPS, SHAPE = 100, 30 * 24, 25, (16, 16)
@@ -43,12 +43,16 @@ def nothing(task: SpanTask, job: Job) -> Processed:
 def blank(task: SpanTask, job: Job) -> Processed:
     """All the files of a real span, for the driver to commit, with nothing decoded or modelled."""
 
-    def subtract(footage, rows, method, classifier, sink, **_) -> SpanResult:
-        for first in rows[::WINDOW]:
-            sink(first, np.zeros((min(WINDOW, rows.stop - first), *SHAPE), np.uint8))
-        return SpanResult(np.zeros(len(rows), POSE), np.zeros((*SHAPE, 3), np.uint8), {})
+    class Blank:
+        def __init__(self, footage, rows, *_, **__):
+            self.rows, self.poses, self.model = rows, np.zeros(len(rows), POSE), {}
+            self.plate = np.zeros((*SHAPE, 3), np.uint8)
 
-    span.subtract_span = subtract
+        def __iter__(self):
+            for first in self.rows[::WINDOW]:
+                yield first, np.zeros((min(WINDOW, self.rows.stop - first), *SHAPE), np.uint8)
+
+    span.Subtraction = Blank
     return span.process_span(task._replace(checked=frozenset(task.timeline.sources(task.own))), job)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from bgdask.demo.street import Street
 from bgdask.io.archive.discover import discover
 from bgdask.io.archive.index import index_recording
+from bgdask.io.archive.spans import SPAN_SECONDS
 from bgdask.io.files.location import locate
 from bgdask.io.footage.recording import NS
 from bgdask.io.store import variables
@@ -19,7 +20,6 @@ from bgdask.io.store.state import Recipe, State
 from bgdask.io.store.writer import writing
 from bgdask.models.classifier import Classifier
 from bgdask.settings import Settings
-from bgdask.stages.masks.subtract import SPAN_SECONDS
 from bgdask.stages.objects.summarise import Summariser
 
 WEEK = 7 * 86400 // SPAN_SECONDS

@@ -15,8 +15,7 @@ from bgdask.runtime.arrays import is_lazy, lazy_masks
 from bgdask.runtime.pool import node_threads
 from bgdask.runtime.tiles import on_threads
 from bgdask.settings import AnyPath, Compute, Method, Rate, takes
-from bgdask.stages.masks.subtract import Sink, spans, subtract_span
-from bgdask.tasks import Parallel, serial
+from bgdask.stages.masks.subtract import subtract_all
 
 
 class _Array(Protocol):
@@ -81,21 +80,12 @@ def _masks(
 ) -> Any:
     _check(frames)
     seconds = np.arange(len(frames)) / method.fps if seconds is None else seconds
-
-    def subtract_rows(pictures: Any, rows: range, sink: Sink, parallel: Parallel = serial) -> None:
-        footage = ArrayFootage(pictures, seconds)
-        subtract_span(footage, rows, method, classifier, sink, parallel=parallel, tile=compute.tile)
-
     if is_lazy(frames):
-        # Dask runs the spans side by side, each on the thread of its own task.
-        return lazy_masks(frames, spans(seconds), subtract_rows)
-    masks = np.empty(frames.shape[:3], np.uint8)
-
-    def keep(first: int, window: NDArray[np.uint8]) -> None:
-        masks[first : first + len(window)] = window
-
-    for rows in spans(seconds):
-        subtract_rows(frames, rows, keep, on_threads(compute.workers or node_threads()))
+        return lazy_masks(frames, seconds, method, classifier, compute.tile)
+    footage, masks = ArrayFootage(frames, seconds), np.empty(frames.shape[:3], np.uint8)
+    threads = on_threads(compute.workers or node_threads())
+    for row, some in subtract_all(footage, method, classifier, parallel=threads, tile=compute.tile):
+        masks[row : row + len(some)] = some
     return masks
 
 

@@ -11,13 +11,13 @@ from bgdask.api.recipes import Request
 from bgdask.api.spans import process
 from bgdask.errors import UsageError
 from bgdask.io.archive.discover import Found, discover
+from bgdask.io.archive.spans import SPAN_SECONDS
 from bgdask.io.files.location import Location, locate
 from bgdask.io.store import Store
 from bgdask.io.store.state import State
 from bgdask.io.store.writer import Writer, holds_store, writing
 from bgdask.runtime.pool import Pool, connect
 from bgdask.settings import AnyPath, Compute, DateOrder, Paths, Rate, Settings, takes
-from bgdask.stages.masks.subtract import SPAN_SECONDS
 from bgdask.stages.plan import Plan, unfinished, widest_margins
 from bgdask.words import count
 

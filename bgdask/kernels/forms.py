@@ -21,12 +21,13 @@ POSE = np.dtype(
         ("white", "f4"),
         ("slack", "f4"),
         ("cut", "?"),
+        ("lost", "?"),
     ]
 )
 """What is found once for a whole frame.
 
 Pixel (y, x) of the model lies at (y + dy, x + dx) in the frame. `gain` and the three offsets bring
 the frame into the model's light, in which the camera burns out at `white`. `slack` widens every
-mode for a frame that fits badly as a whole, and is 0 for a lost frame. At a `cut` a new model
-starts.
+mode for a frame that fits badly as a whole. At a `cut` a new model starts. A `lost` frame could
+not be read, and its numbers are all 0.
 """

@@ -83,4 +83,4 @@ def flag_blocks(
                             )
                         store(counts, count, i)
                 for i in range(run):
-                    flagged[t, by, start + i] = pose.slack > 0 and total(load(counts, i)) >= PIXELS
+                    flagged[t, by, start + i] = not pose.lost and total(load(counts, i)) >= PIXELS

@@ -1,6 +1,5 @@
 """Lazy masks for a Dask array of pictures."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -11,11 +10,12 @@ from distributed import futures_of, worker_client
 from numcodecs import Zstd
 from numpy.typing import NDArray
 
+from bgdask.io.archive.spans import ListedTimes, cut_spans
+from bgdask.io.footage.arrays import ArrayFootage
 from bgdask.io.footage.window import WINDOW
-from bgdask.stages.masks.subtract import Sink
-
-Subtract = Callable[[Any, range, Sink], None]
-"""Given the pictures, hands a sink the masks of some rows."""
+from bgdask.models.classifier import Classifier
+from bgdask.settings import Method
+from bgdask.stages.masks.subtract import Subtraction
 
 
 def is_lazy(array: Any) -> bool:
@@ -44,13 +44,6 @@ class _Pictures:
             return client.compute(chunk).result()
 
 
-def _span(array: Any, subtract: Subtract, rows: range) -> list[bytes]:
-    """The masks of a span, each compressed."""
-    found: list[bytes] = []
-    subtract(_Pictures(array), rows, lambda _, masks: found.extend(map(Zstd(1).encode, masks)))
-    return found
-
-
 def _window(span: list[bytes], start: int, shape: tuple[int, ...]) -> NDArray[np.uint8]:
     masks = np.empty(shape, np.uint8)
     for mask, compressed in zip(masks, span[start:], strict=False):
@@ -58,11 +51,26 @@ def _window(span: list[bytes], start: int, shape: tuple[int, ...]) -> NDArray[np
     return masks
 
 
-def lazy_masks(array: Any, spans: list[range], subtract: Subtract) -> Any:
-    """One task for each span, and one chunk for each window."""
-    windows = []
-    for rows in spans:
-        span = dask.delayed(partial(_span, array, subtract, rows), name=None)()
+def lazy_masks(
+    array: Any,
+    seconds: NDArray[np.float64],
+    method: Method,
+    classifier: Classifier,
+    tile: int | None,
+) -> Any:
+    """One task for each span, and one chunk for each window.
+
+    Dask runs the spans side by side, each on the thread of its own task.
+    """
+
+    def compressed_masks(rows: range) -> list[bytes]:
+        footage = ArrayFootage(_Pictures(array), seconds)
+        batches = Subtraction(footage, rows, method, classifier, tile=tile)
+        return [Zstd(1).encode(mask) for _, masks in batches for mask in masks]
+
+    windows, times = [], ListedTimes(seconds)
+    for _, rows in cut_spans(times, times.rows):
+        span = dask.delayed(partial(compressed_masks, rows), name=None)()
         for start in range(0, len(rows), WINDOW):
             shape = (min(WINDOW, len(rows) - start), *array.shape[1:3])
             window = dask.delayed(_window)(span, start, shape)

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from bgdask.io.archive.discover import is_present
+from bgdask.io.archive.spans import margins
 from bgdask.io.archive.timeline import Timeline
 from bgdask.io.store import Span, Store, StoredCamera
 from bgdask.io.store.records import Mark, Pass
 from bgdask.io.store.span import StoredSpan
 from bgdask.io.store.state import State
-from bgdask.stages.masks.subtract import margins
 
 Choice = Callable[[StoredCamera], Iterator[tuple[Span, Pass | None]]]
 """Gives the spans of a camera that need work, each with what a rebuild asks of it."""

@@ -38,7 +38,9 @@ def test_the_gate_agrees_with_the_twin(random, shape, slack):
 
 def test_lost_frames_and_blocks_outside_the_box_are_not_flagged():
     wall, other = (scenes.grey(np.full((40, 70), luma)) for luma in (100, 200))
-    flagged = flag([other] * 2, scenes.poses(2, slack=[1, 0]), scenes.fit([wall]), (1, 1, 4, 2))
+    flagged = flag(
+        [other] * 2, scenes.poses(2, lost=[False, True]), scenes.fit([wall]), (1, 1, 4, 2)
+    )
     assert np.argwhere(flagged).tolist() == [[0, 1, 1], [0, 1, 2], [0, 1, 3]]
 
 

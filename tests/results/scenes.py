@@ -11,7 +11,6 @@ from bgdask.kernels.forms import POSE
 from bgdask.results.listing import all_records
 from bgdask.results.search import Search
 from bgdask.runtime.pool import using
-from bgdask.stages.masks.subtract import SpanResult
 
 FPS = 10
 NOON = datetime(2024, 1, 31, 12)
@@ -25,11 +24,15 @@ class InThisProcess:
         return ((item, function(item, *shared)) for item in items)
 
 
-def white_is_foreground(footage, rows, _method, _classifier, sink, **_):
-    for row, frame in zip(rows, footage.read(np.array(rows)), strict=True):
-        mask = np.full(footage.shape, 255) if frame is None else frame.y > 200
-        sink(row, mask[None].astype(np.uint8))
-    return SpanResult(np.zeros(len(rows), POSE), np.full((*footage.shape, 3), 90, np.uint8), {})
+class WhiteIsForeground:
+    def __init__(self, footage, rows, *_, **__):
+        self.footage, self.rows, self.poses = footage, rows, np.zeros(len(rows), POSE)
+        self.plate, self.model = np.full((*footage.shape, 3), 90, np.uint8), {}
+
+    def __iter__(self):
+        for row, frame in zip(self.rows, self.footage.read(np.array(self.rows)), strict=True):
+            mask = np.full(self.footage.shape, 255) if frame is None else frame.y > 200
+            yield row, mask[None].astype(np.uint8)
 
 
 def film(path, masks, fps=FPS, **options):
@@ -44,7 +47,7 @@ def named(folder, seconds_after_noon, camera="gate"):
 
 def process(footage, store, **options):
     with (
-        patch("bgdask.stages.masks.span.subtract_span", white_is_foreground),
+        patch("bgdask.stages.masks.span.Subtraction", WhiteIsForeground),
         using(InThisProcess()),
     ):
         bgdask.run(footage, store, **options)

@@ -11,7 +11,7 @@ from bgdask.io.footage.frames import UNPROCESSED, Box, Frame
 from bgdask.models.classifier import Classifier
 from bgdask.runtime.tiles import on_threads
 from bgdask.settings import Method
-from bgdask.stages.masks.subtract import subtract_span
+from bgdask.stages.masks.subtract import Subtraction
 from tests.labelled import f_measure, film
 
 CLASSIFIER = Classifier.load()
@@ -34,10 +34,8 @@ class Harsh(ArrayFootage):
 
 def subtracted(frames, fps=5, lost=(), **options):
     footage = Harsh(frames, np.arange(len(frames)) / fps, lost=frozenset(lost))
-    windows = []
-    method = Method.of(absorb=4)
-    sink = lambda first, masks: windows.append((first, masks.copy()))  # noqa: E731
-    result = subtract_span(footage, range(len(frames)), method, CLASSIFIER, sink, **options)
+    result = Subtraction(footage, range(len(frames)), Method.of(absorb=4), CLASSIFIER, **options)
+    windows = [(first, masks.copy()) for first, masks in result]
     assert [first for first, _ in windows] == [0, *np.cumsum([len(m) for _, m in windows[:-1]])]
     return np.concatenate([masks for _, masks in windows]), result
 

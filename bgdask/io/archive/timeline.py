@@ -12,12 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bgdask.io.archive.placing import Judge, PlacedSegment, place
-from bgdask.io.footage.recording import LOST, NS, Segment, SegmentKey
+from bgdask.io.archive.spans import cut_spans, with_margins
+from bgdask.io.footage.recording import LOST, Segment, SegmentKey
 
 if TYPE_CHECKING:
     from bgdask.io.archive.reader import FrameReader
-
-_SPARSE_ROWS, _SPARSE_REACH = 16, 12
 
 
 class Rows(NamedTuple):
@@ -123,18 +122,11 @@ class Timeline:
 
     def spans(self, seconds: float) -> Iterator[tuple[int, range]]:
         """The number and the rows of each cell of a grid in time that holds any."""
-        size, row = round(seconds * NS), 0
-        while row < len(self):
-            cell = self.time_of(row) // size
-            stop = self.row_at((cell + 1) * size)
-            yield cell, range(row, stop)
-            row = stop
+        return cut_spans(self, range(len(self)), seconds)
 
     def around(self, rows: range, before: float, after: float) -> range:
         """The rows, those within so many seconds of them, and any that sparse footage needs."""
-        start = self.row_at(self.time_of(rows.start) - round(before * NS))
-        stop = self.row_at(self.time_of(rows.stop - 1) + round(after * NS) + 1)
-        return widened(range(start, stop), rows, len(self))
+        return with_margins(self, range(len(self)), rows, before, after)
 
     def checksum(self, rows: range) -> str:
         """Changes when the frames of these rows or their times do, but not their numbers."""
@@ -161,13 +153,6 @@ class Timeline:
             placed._replace(row=placed.row - rows.start) for _, placed in self.parts(rows)
         )
         return FrameReader(Timeline(tuple(placements)))
-
-
-def widened(around: range, rows: range, length: int) -> range:
-    """A span of a time-lapse has too few frames for a model, so its margins are counted in rows."""
-    reach = _SPARSE_REACH if len(rows) < _SPARSE_ROWS else 0
-    start, stop = min(around.start, rows.start - reach), max(around.stop, rows.stop + reach)
-    return range(max(start, 0), min(stop, length))
 
 
 def _inner_gaps(placed: PlacedSegment) -> list[int]:

@@ -30,7 +30,7 @@ FRAME = _column("frame", "time", "int64", "number of the frame in its recording,
 OFFSET = _column("offset", "time", "float64", "seconds from the start of the recording", -1.0)
 SPAN_TIME = _column("span_time", "span", "int64", "time of the span's first row", NO_CLOCK, **_UTC)
 SPAN_ROWS = _column("span_rows", "span", "int64", "number of rows in the span", 0)
-POSES = {field: _pose(field) for field in POSE.names or ()}
+POSES = {field: _pose(field) for field in POSE.names or () if field != "lost"}
 
 
 def mask(shape: tuple[int, int]) -> ShardedArray:

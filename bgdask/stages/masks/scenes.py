@@ -1,11 +1,12 @@
 """Follow a span frame by frame: pose each frame, and cut where the light or the view changes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bgdask.io.footage.frames import Footage
 from bgdask.io.footage.window import WINDOW, RollingWindow, packed
@@ -22,9 +23,21 @@ _GAIN_LIMIT = 2
 """Beyond this ratio, clipping and noise differ too much from the model's for a gain to do."""
 
 
+class Passage(NamedTuple):
+    """A run of frames in one chunk and under one model. It may be empty."""
+
+    part: slice
+    """Counted from the span's first row."""
+    ends_at_cut: bool
+
+
 @dataclass
 class SceneCutDetector:
-    """The passages of a span: runs of frames in one chunk of the window and under one model."""
+    """Divides a span into passages, and fills in `poses` as it goes.
+
+    Ask for the passages in order. After one that ends at a cut, call `start_scene`, fit a model to
+    the anchor that it gives, and pass that model to `expect`.
+    """
 
     footage: Footage
     rows: range
@@ -33,59 +46,63 @@ class SceneCutDetector:
     period: float
     """Seconds from one frame to the next."""
     window: RollingWindow
-    background: Background
-    refit: Callable[[Anchor, float], None]
-    """Fits `background` to the scene that an anchor shows, which starts at the given time."""
     parallel: Parallel
+    known: NDArray[np.void] | None
+    """The poses and cuts that an earlier run found, which are then not looked for again."""
 
     def __post_init__(self) -> None:
         self.poses = np.zeros(len(self.rows), POSE)
+        self.poses["lost"] = True
         self._settling = int(np.clip(round(_SETTLING_SECONDS / self.period), 1, WINDOW // 2))
         self._aligner: Aligner | None = None
+        self._boost = 1.0
         self._fit: tuple[int, Fit] | None = None
         self._cuts = self._next_try = self._failed_tries = 0
 
-    def follow(self) -> Iterator[slice]:
-        """Find the poses and the cuts."""
-        at = 0
-        while at < len(self.rows):
-            part = self._rest_of_chunk(at)
-            self._decode_to(at)
-            self._pose(at)
-            present = self.window.present[part]
-            cuts: Iterator[Any] = iter(at + np.flatnonzero(present))
-            if self._aligner and self._fit:
-                fit, aligner = self._fit[1], self._aligner
-                fit.poses["cut"] = self.poses["cut"][part]
-                self.poses[part][present] = amplified(fit.poses[present], self.background.boost)
-                strange = at + np.flatnonzero(present & self._is_strange(fit))
-                cuts = (i for i in strange.tolist() if self._is_cut(aligner, i))
-            cut = int(next(cuts, part.stop))
-            if cut > at:
-                yield slice(at, cut)
-            if cut < part.stop:
-                self._start_scene(cut)
-                self._aligner, self._fit = self.background.aligner(), None
-            at = cut
+    def passage(self, at: int) -> Passage:
+        """The frames from `at` up to the next cut or the end of their chunk."""
+        part = self._rest_of_chunk(at)
+        self._decode_to(at)
+        cuts = self._find(part) if self.known is None else self._replay(part, self.known)
+        cut = next(cuts, part.stop)
+        return Passage(slice(at, cut), cut < part.stop)
+
+    def start_scene(self, at: int) -> Anchor | None:
+        """Note a cut. Returns the frame in which the change has settled, unless that is lost."""
+        settled = at + (self._wait(at) if self._cuts else 0)
+        self.poses["cut"][at], self._cuts = True, self._cuts + 1
+        frame = self._whole_frame(settled)
+        return None if frame is None else Anchor(self.rows.start + settled, frame)
+
+    def expect(self, background: Background) -> None:
+        """Pose the frames from now on against this model, as it is now."""
+        if self.known is None:
+            self._aligner, self._boost, self._fit = background.aligner(), background.boost, None
 
     def ahead_of(self, part: slice) -> list[Task]:
         """What may run beside work on a passage: decoding the next but one, and posing the next."""
         posing = [partial(self._pose, part.stop)] if part.stop < self.window.decoded else []
         return [*self.window.decoding(part.stop + WINDOW), *posing]
 
-    def replay(self, poses: Array) -> Iterator[slice]:
-        """Go by the poses and cuts that an earlier run found."""
-        self.poses[:], at = poses, 0
-        while at < len(self.rows):
-            if poses["cut"][at]:
-                self._start_scene(at)
-            part = self._rest_of_chunk(at)
-            cuts = at + 1 + np.flatnonzero(poses["cut"][at + 1 : part.stop])
-            part = slice(at, int(min(cuts, default=part.stop)))
-            self._decode_to(at)
-            self.poses["slack"][part] *= self.window.present[part]
-            yield part
-            at = part.stop
+    def _find(self, part: slice) -> Iterator[int]:
+        """Pose some frames, and give the cuts among them. The span's first frame is one."""
+        self._pose(part.start)
+        present = self.window.present[part]
+        if not (self._aligner and self._fit):
+            return _places(part, present)
+        fit, aligner = self._fit[1], self._aligner
+        self._set_poses(part, amplified(fit.poses, self._boost), present)
+        strange = _places(part, present & self._is_strange(fit))
+        return (at for at in strange if self._is_cut(aligner, at))
+
+    def _replay(self, part: slice, known: NDArray[np.void]) -> Iterator[int]:
+        """Copy the poses of some frames, and give the cuts among them that are still to make."""
+        self._set_poses(part, known[part].copy(), self.window.present[part] & ~known["lost"][part])
+        return _places(part, known["cut"][part] & ~self.poses["cut"][part])
+
+    def _set_poses(self, part: slice, poses: NDArray[np.void], present: NDArray[np.bool_]) -> None:
+        poses["cut"] = self.poses["cut"][part]
+        self.poses[part][present] = poses[present]
 
     def _decode_to(self, at: int) -> None:
         if tasks := self.window.decoding(at):
@@ -125,14 +142,6 @@ class SceneCutDetector:
         pans = max(abs(pose["dy"]), abs(pose["dx"])) > far
         return not (fit.relit[0] or pans) and abs(np.log(pose["gain"])) < 0.1
 
-    def _start_scene(self, at: int) -> None:
-        """Fit a new model to the footage that looks as it does once a change has settled."""
-        settled = at + (self._wait(at) if self._cuts else 0)
-        self.poses["cut"][at], self._cuts = True, self._cuts + 1
-        if (frame := self._whole_frame(settled)) is not None:
-            anchor = Anchor(self.rows.start + settled, frame)
-            self.refit(anchor, self.footage.seconds[self.rows[at]])
-
     def _wait(self, at: int) -> int:
         """The rows that a change gets to settle, which are fewer as the footage ends."""
         return min(self._settling, (self.end - 1 - self.rows[at]) // 2)
@@ -151,3 +160,7 @@ class SceneCutDetector:
             return self.window[at : at + 1][0] if self.window.present[at] else None
         (frame,) = self.footage.read(np.array([self.rows[at]]))
         return frame and packed(frame)
+
+
+def _places(part: slice, chosen: NDArray[np.bool_]) -> Iterator[int]:
+    return iter((part.start + np.flatnonzero(chosen)).tolist())

@@ -11,7 +11,7 @@ from bgdask.io.archive.reader import FrameReader
 from bgdask.io.footage.frames import FOREGROUND, UNPROCESSED
 from bgdask.models.classifier import Classifier
 from bgdask.settings import Method
-from bgdask.stages.masks.subtract import spans, subtract_span
+from bgdask.stages.masks.subtract import subtract_all
 from bgdask.tasks import Parallel, serial
 
 
@@ -51,15 +51,11 @@ def score_footage(
     parallel: Parallel = serial,
 ) -> Counts:
     totals = np.zeros(4, np.int64)
-
-    def count(first: int, masks: NDArray[np.uint8]) -> None:
+    for first, masks in subtract_all(footage, method, classifier, parallel=parallel):
         for row, mask in enumerate(masks, first):
             if row not in sequence.labels:
                 continue
             if mask[0, 0] == UNPROCESSED:
                 raise UsageError(f"frame {row + 1} of {sequence.frames} cannot be read")
-            totals[:] += Counts.of(mask, sequence.label(row, footage.shape))
-
-    for rows in spans(footage.seconds):
-        subtract_span(footage, rows, method, classifier, count, parallel=parallel)
+            totals += Counts.of(mask, sequence.label(row, footage.shape))
     return Counts(*totals.tolist())

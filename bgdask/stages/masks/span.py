@@ -22,7 +22,7 @@ from bgdask.io.store.state import Recipe
 from bgdask.kernels.forms import POSE
 from bgdask.models.classifier import Classifier
 from bgdask.stages.masks.sink import MaskSink
-from bgdask.stages.masks.subtract import SpanResult, subtract_span
+from bgdask.stages.masks.subtract import Subtraction
 from bgdask.stages.objects.summarise import Summariser
 from bgdask.stages.plan import SpanTask
 from bgdask.tasks import Parallel, serial
@@ -156,17 +156,18 @@ class _Work:
             region=application.region,
             ignored=ignored(recipe.settings.ignore, self.stored.camera, self.shape),
         )
-        result = subtract_span(
+        result = Subtraction(
             footage,
             rows,
             recipe.settings,
             Classifier.from_json(recipe.classifier),
-            self._take,
             parallel=self.parallel,
             tile=self.job.tile,
             region=application.region,
             poses=self._poses() if self._can_reuse_poses(application) else None,
         )
+        for first, masks in result:
+            self._take(first, masks)
         self.losses = {
             source: replace(loss, concealed={row for row in loss.concealed if row in rows})
             for source, loss in recordings.losses().items()
@@ -226,6 +227,7 @@ class _Work:
         poses = np.empty(len(self.task.own), POSE)
         for field, array in variables.POSES.items():
             poses[field] = self.draft.so_far(array).read(self.stored.span.rows)
+        poses["lost"] = poses["slack"] == 0
         return poses
 
     def _write_poses(self, poses: NDArray[np.void]) -> None:
@@ -234,7 +236,7 @@ class _Work:
         for field, array in variables.POSES.items():
             self.draft.put(array, poses[field])
 
-    def _write_model(self, result: SpanResult, region: Box | None) -> None:
+    def _write_model(self, result: Subtraction, region: Box | None) -> None:
         """The plate and, for a camera's last span, the mixtures. With no frame, the old stay."""
         plate = variables.plate(self.shape)
         if result.plate is None:
