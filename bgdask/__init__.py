@@ -10,7 +10,7 @@ _HOMES = {
     "run": "bgdask.api.run",
     "dry_run": "bgdask.api.run",
     "rebuild": "bgdask.api.rebuild",
-    "submit": "bgdask.cli.submit",
+    "submit": "bgdask.cli.main",
     "status": "bgdask.api.check",
     "verify": "bgdask.api.check",
     "subtract": "bgdask.api.arrays",
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from bgdask.api.run import dry_run as dry_run
     from bgdask.api.run import run as run
     from bgdask.api.training import train as train
-    from bgdask.cli.submit import submit as submit
+    from bgdask.cli.main import submit as submit
     from bgdask.errors import BgdaskError as BgdaskError
     from bgdask.errors import UsageError as UsageError
     from bgdask.results.exports import export as export

@@ -19,7 +19,7 @@ from bgdask.words import printable
 def train(labelled: tuple[str, ...], out: str, **given: Any) -> int:
     """Fit a classifier to labelled folders in the CDnet layout, at any depth."""
     bgdask.train(labelled, out, **given)
-    path = Path(out).resolve()  # A job file's folder may not be the user's.
+    path = Path(out).resolve()
     click.echo(printable(f"Wrote {path}. Give it to run, rebuild or evaluate with --classifier."))
     return 0
 

@@ -3,11 +3,15 @@
 import atexit
 import gc
 import sys
+from pathlib import Path
 
 import click
 
-from bgdask.cli import learn, results, run, submit, survey
+from bgdask.cli import catalog, learn, results, run, survey
+from bgdask.cli.job_file import run_job
+from bgdask.cli.submit import submit_command
 from bgdask.errors import BgdaskError
+from bgdask.settings import AnyPath, Compute, takes
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -18,11 +22,29 @@ def cli() -> None:
 
 for command in run.run, run.rebuild, run.status, run.verify, learn.train, learn.evaluate:
     cli.add_command(command)
-for command in submit.submit_command, submit.catalog:
+for command in submit_command, catalog.catalog:
     cli.add_command(command)
 for command in results.events, results.export, results.report, results.demo:
     cli.add_command(command)
 cli.add_command(survey.survey)
+
+
+@takes(Compute)
+def submit(
+    job: AnyPath,
+    *,
+    workers: int | None = None,
+    tile: int | None = None,
+    cluster: AnyPath | None = None,
+    scheduler: str | None = None,
+) -> int:
+    """Run a job file as `bgdask submit` does, and return the exit status.
+
+    Settings given here take the place of the file's.
+
+    >>> bgdask.submit("site.toml", workers=4)
+    """
+    return run_job(Path(job), Compute.among(locals()), cli)
 
 
 def main() -> None:

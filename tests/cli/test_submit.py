@@ -1,20 +1,24 @@
+import os
 import re
 import shutil
-from pathlib import Path
 
+import click
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 import bgdask
-from bgdask.cli.submit import _parsed
+from bgdask.cli.job_file import parsed
+from bgdask.cli.main import cli
 from bgdask.demo.job import STREET
 from bgdask.demo.labelled import write_labelled
 from bgdask.demo.street import Street
 from bgdask.errors import UsageError
 from bgdask.io.store import Store
 from bgdask.runtime.profile import read_profile
+from bgdask.settings import Compute
 from tests import stores
 from tests.runtime.jobs import ROOT
 
@@ -29,7 +33,7 @@ sensitivity = 0.6
 
 
 def parameters(path, **overrides):
-    with _parsed(path, overrides) as context:
+    with parsed(path, Compute(**overrides), cli) as context:
         return {name: value for name, value in context.params.items() if value}
 
 
@@ -38,8 +42,8 @@ def parameters(path, **overrides):
 def test_a_job_reads_the_same_however_it_was_saved(tmp_path, encoding, newline):
     (tmp_path / "job.toml").write_text(JOB, encoding, newline=newline)
     assert parameters(tmp_path / "job.toml") == {
-        "footage": ("vidéos", "-dash"),
-        "out": "store",
+        "footage": (f"{tmp_path}/vidéos", f"{tmp_path}/-dash"),
+        "out": f"{tmp_path}/store",
         "keep_frames": True,
         "ignore": ("0,0,8,8", "gate=1,1,2,2"),
         "sensitivity": "0.6",
@@ -52,7 +56,7 @@ def test_dates_regions_and_single_values_need_no_quotes_or_list(tmp_path):
         "ignore = [5, 6, 7, 8]\nfrom = 2024-01-31 08:00:00\nto = 2024-02-01"
     )
     assert parameters(tmp_path / "job.toml") == {
-        "store": "s",
+        "store": f"{tmp_path}/s",
         "camera": ("7",),
         "region": "1,2,3,4",
         "ignore": ("5,6,7,8",),
@@ -113,14 +117,86 @@ def test_a_mangled_job_is_read_or_refused(tmp_path_factory, at, inserted, remove
     assert "\n" not in outcome
 
 
-def test_paths_are_relative_to_the_file(tmp_path, pool, monkeypatch):
-    stores.record(tmp_path / "site/footage", 0, 5)
-    (tmp_path / "site/footage/empty.mp4").touch()
-    (tmp_path / "site/job.toml").write_text("command = 'run'\nfootage = 'footage'\nout = 'store'")
+def test_paths_are_relative_to_the_file_and_the_caller_stays_put(tmp_path, pool, monkeypatch):
+    site = tmp_path / "site [a=1]"
+    stores.record(site / "footage", 0, 5)
+    (site / "footage/empty.mp4").touch()
+    shutil.copy(ROOT / "bgdask/models/classifier.json", site)
+    Image.new("L", (64, 48), 255).save(site / "all.png")
+    (tmp_path / "all.png").write_text("The caller's file of the same name.")
+    (site / "run.toml").write_text(
+        "command = 'run'\nfootage = 'foot*/*.mp4'\nout = 'store'\n"
+        "classifier = 'classifier.json'\nignore = 'gate=all.png'"
+    )
+    (site / "report.toml").write_text("command = 'report'\nstore = 'store'\nout = 'a.html'")
+    (site / "events.toml").write_text("command = 'events'\nstore = 'store'\nregion = 'all.png'")
     monkeypatch.chdir(tmp_path)
-    assert bgdask.submit("site/job.toml") == 3
-    assert stores.masks(tmp_path / "site/store").shape == (10, 48, 64)
-    assert Path.cwd() == tmp_path
+    with monkeypatch.context() as patch:
+        patch.delattr(os, "chdir")
+        statuses = [bgdask.submit(f"{site.name}/{job}.toml") for job in ("run", "report", "events")]
+    assert statuses == [3, 0, 0]
+    assert stores.masks(site / "store").shape == (10, 48, 64)
+    assert (site / "a.html").is_file()
+    assert {path.name for path in tmp_path.iterdir()} == {site.name, "all.png"}
+
+
+@pytest.mark.parametrize(
+    ("command", "paths", "others"),
+    [
+        ("run", "footage out classifier cluster ignore", "timezone camera_pattern scheduler"),
+        ("rebuild", "store classifier cluster ignore region", "camera from to"),
+        ("export", "store out region", "kind camera hours"),
+        ("status", "store", ""),
+        ("verify", "store", ""),
+        ("train", "labelled out cluster", ""),
+        ("evaluate", "labelled classifier", ""),
+        ("survey learn", "images labels model", ""),
+        ("survey run", "images model out", ""),
+        ("survey teach", "images model", ""),
+        ("catalog", "catalog", "names"),
+    ],
+)
+def test_only_paths_count_from_the_file(tmp_path, command, paths, others):
+    values = dict.fromkeys(paths.split(), "path") | dict.fromkeys(others.split(), "clips")
+    lines = [f"{key} = '{value}'" for key, value in {"command": command, **values}.items()]
+    (tmp_path / "job.toml").write_text("\n".join(lines))
+    found = [
+        v[0] if isinstance(v, tuple) else v for v in parameters(tmp_path / "job.toml").values()
+    ]
+    assert found.count(f"{tmp_path}/path") == len(paths.split())
+    assert found.count("clips") == len(others.split())
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("s3://bucket/a", "s3://bucket/a"),
+        ("/absolute/*.png", "/absolute/*.png"),
+        ("~/a", "/home/someone/a"),
+        ("masks/a=b.png", "{}/masks/a=b.png"),
+    ],
+)
+def test_a_new_command_s_placeholders_say_what_is_a_path(tmp_path, monkeypatch, written, meant):
+    @click.command()
+    @click.argument("store")
+    @click.option("--zone", metavar="[CAMERA=]REGION", multiple=True)
+    @click.option("--model", metavar="NAME|FOLDER", multiple=True)
+    def new(**_):
+        pass
+
+    monkeypatch.setenv("HOME", "/home/someone")
+    (tmp_path / "mine").mkdir()
+    (job := tmp_path / "job.toml").write_text(
+        f"command = 'new'\nstore = '{written}'\nmodel = ['mine', 'maker/name']\n"
+        f"zone = ['{written}', 'gate={written}', 'gate=(0, 0), (9, 9)']"
+    )
+    meant = meant.format(tmp_path)
+    with parsed(job, Compute(), click.Group(commands=[new, cli.commands["submit"]])) as context:
+        assert context.params == {
+            "store": meant,
+            "zone": (meant, f"gate={meant}", "gate=(0, 0), (9, 9)"),
+            "model": (f"{tmp_path}/mine", "maker/name"),
+        }
 
 
 def test_detaching_needs_slurm_and_a_sound_job(tmp_path):

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-from contextlib import chdir
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,6 +10,7 @@ from pydantic import Field
 
 from bgdask.errors import UsageError
 from bgdask.io.files.location import Location, locate
+from bgdask.io.files.relative import path_from, region_from
 from bgdask.io.files.toml import faults_of, of_kind, read_toml, unknown
 from bgdask.settings import Archive, Options
 
@@ -65,13 +65,14 @@ def read_entry(catalog: Path, name: str) -> FootageEntry | LabelledEntry:
         raise unknown("source", name, names)
     path = catalog / f"{name}.toml"
     table = read_toml(path)
-    with faults_of(path), chdir(catalog):
+    with faults_of(path):
         entry = of_kind(table, _KINDS)
-        settled: dict[str, Any] = {"location": str(locate(_expand(entry.location)))}
+        location = locate(path_from(catalog, _expand(entry.location)))
+        settled: dict[str, Any] = {"location": str(location)}
         if isinstance(entry, FootageEntry) and entry.ignore:
             from bgdask.io.archive.regions import embed_masks
 
-            settled["ignore"] = embed_masks(entry.ignore)
+            settled["ignore"] = embed_masks(region_from(catalog, item) for item in entry.ignore)
     return entry.model_copy(update=settled)
 
 
