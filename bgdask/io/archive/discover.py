@@ -5,10 +5,9 @@ import mimetypes
 import os
 import re
 import zlib
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from glob import has_magic
-from stat import S_ISDIR, S_ISREG
 from typing import NamedTuple
 
 from bgdask.errors import UsageError
@@ -106,76 +105,45 @@ def _files(argument: AnyPath) -> tuple[str, dict[str, Stat]]:
     if where.is_file():
         return where.url, {where.url: where.stat()}
     if where.is_dir():
-        return where.url, dict(_walk(where))
+        return where.url, dict(_below(where))
     root = where
     while has_magic(root.url) and not root.is_dir():
         root = root.parent
-    files = dict(_glob(root, where.url[len(root.url) :].strip("/").split("/")))
+    files = dict(_glob(root, where.url[len(root.url) :].strip("/")))
     if not files:
         raise UsageError(f"{argument}: no such file or folder")
     return root.url, files
 
 
-def _glob(root: Location, parts: list[str]) -> Iterator[tuple[str, Stat]]:
+def _glob(root: Location, pattern: str) -> Iterator[tuple[str, Stat]]:
     """The files below `root` that match, or that lie in a folder that does."""
-    if not has_magic("/".join(parts)):
+    from fsspec.utils import glob_translate  # It is slow to import.
+
+    if not has_magic(pattern):
         return
-    pattern = re.compile("".join(map(_translate, parts)) + "(/.*)?", re.S)
-    first = re.compile(_translate(parts[0]), re.S)
+    parts = [part if part == "**" else re.sub(r"\*+", "*", part) for part in pattern.split("/")]
+    first, whole, inside = (
+        re.compile(glob_translate("/".join(each))) for each in (parts[:1], parts, [*parts, "**"])
+    )
     # On a disk, entering only the folders that can match saves walking all the others.
     tops = [root]
     if root.path and parts[0] != "**":
-        tops = [root / name for name in root.names() if first.fullmatch(f"/{name}")]
+        tops = [root / name for name in root.names() if first.match(name)]
+    start = len(root.url.rstrip("/")) + 1
     for top in tops:
-        for url, stat in [(top.url, top.stat())] if top.path and top.is_file() else _walk(top):
-            if pattern.fullmatch(url, len(root.url.rstrip("/"))):
+        for url, stat in [(top.url, top.stat())] if top.path and top.is_file() else _below(top):
+            if whole.match(url, start) or inside.match(url, start):
                 yield url, stat
 
 
-def _walk(root: Location) -> Iterator[tuple[str, Stat]]:
-    """Every file below, through links too. What cannot be reached is given as UNREACHABLE."""
-    if not root.path:
-        yield from ((file.url, stat) for file, stat in root.walk())
-        return
-    folders, seen = deque([root.url]), set()
-    while folders:
-        folder = folders.popleft()
-        try:
-            if (real := os.path.realpath(folder)) in seen:
-                continue
-            seen.add(real)
-            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
-        except OSError:
-            yield folder, UNREACHABLE
-            continue
-        if any(entry.name == "zarr.json" for entry in entries):  # A store holds very many files.
-            entries = [entry for entry in entries if entry.name == "zarr.json"]
-        for entry in entries:
-            try:
-                found = entry.stat()
-            except OSError:
-                if entry.is_symlink() and names.suffix(entry.name) in VIDEOS:
-                    yield entry.path, UNREACHABLE
-                continue
-            if S_ISDIR(found.st_mode):
-                folders.append(entry.path)
-            elif S_ISREG(found.st_mode):
-                yield entry.path, Stat(found.st_size, found.st_mtime_ns)
-
-
-def _translate(part: str) -> str:
-    if part == "**":
-        return "(?:/[^/]+)*"
-    pieces = []
-    for token in re.findall(r"\*+|\[!?[\w-]+\]|.", part, re.S):
-        if token[0] in "*?":
-            pieces.append("[^/]" + "*" * (token[0] == "*"))
-        else:
-            pieces.append(token.replace("!", "^/") if len(token) > 1 else re.escape(token))
-    try:
-        return re.compile("/" + "".join(pieces)).pattern
-    except re.error as error:
-        raise UsageError(f"{part}: {error.msg}") from None
+def _below(root: Location) -> Iterator[tuple[str, Stat]]:
+    """Every file below. A folder or a video that cannot be reached is given as UNREACHABLE."""
+    unreachable: list[str] = []
+    for file, stat in root.walk(closed_by="zarr.json", unreachable=unreachable):
+        yield file.url, stat
+    for url in unreachable:
+        if names.suffix(url) in VIDEOS or os.path.isdir(url):  # noqa: PTH112 (never raises)
+            yield url, UNREACHABLE
 
 
 def _sorted_out(root: str, files: dict[str, Stat]) -> Iterator[tuple[str, Stat, str]]:

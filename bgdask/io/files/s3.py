@@ -20,7 +20,7 @@ from obstore import exceptions
 from obstore.store import S3Store
 
 from bgdask.errors import StorageError, UsageError
-from bgdask.io.files.location import Location, Stat
+from bgdask.io.files.base import Location, Stat
 
 T = TypeVar("T")
 
@@ -69,7 +69,9 @@ class S3(Location):
         keys = [*found["common_prefixes"], *(entry["path"] for entry in found["objects"])]
         return sorted({key.rpartition("/")[2] for key in keys if key != self.key})
 
-    def walk(self) -> Iterator[tuple[Self, Stat]]:
+    def walk(
+        self, *, closed_by: str = "", unreachable: list[str] | None = None
+    ) -> Iterator[tuple[Self, Stat]]:
         def listing(client: S3Store) -> list[tuple[str, Stat]]:
             pages = client.list(self.key, chunk_size=1000)
             return [(entry["path"], _stat(entry)) for page in pages for entry in page]

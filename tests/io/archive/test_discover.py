@@ -38,6 +38,8 @@ def test_globs_and_repeated_arguments(tmp_path):
     touch(tmp_path, "a/1.mp4", "a/deep/2.mp4", "a/3.avi", "b[1]/4.mp4", "b1/5.mp4", "odd.xyz1")
     assert found(tmp_path, "a/*.mp4") == ["a/1.mp4"]
     assert found(tmp_path, "**/[12].mp4") == ["a/1.mp4", "a/deep/2.mp4"]
+    assert found(tmp_path, "a/**.mp4") == found(tmp_path, "[!b]/[0-1].*") == ["a/1.mp4"]
+    assert found(tmp_path, "a/**") == found(tmp_path, "a")
     assert found(tmp_path, "b?") == ["b1/5.mp4"]
     assert found(tmp_path, "b[1]") == found(tmp_path, "b[1]/*.mp4") == ["b[1]/4.mp4"]
     assert found(tmp_path, "a", "a/1.mp4", "a/../a/deep") == ["a/1.mp4", "a/3.avi", "a/deep/2.mp4"]
