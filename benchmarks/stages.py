@@ -17,7 +17,7 @@ from distributed import Client
 import bgdask
 from bgdask.api import spans
 from bgdask.io.archive.reader import open_footage
-from bgdask.io.footage import window as frames
+from bgdask.io.footage import window
 from bgdask.io.store.staged import StagedSpan
 from bgdask.models.aligner import Aligner
 from bgdask.models.background import Background
@@ -30,8 +30,8 @@ from bgdask.stages.objects.summarise import Summariser
 from bgdask.tasks import Parallel, Task
 
 STAGES = {
-    "decode": [(frames.RollingWindow, "_fill")],
-    "window": [(frames, "pack")],
+    "decode": [(window.RollingWindow, "_fill")],
+    "window": [(window, "pack")],
     "samples": [(subtract, "draw_samples"), (Background, "start")],
     "KDA": [(Background, "fit")],
     "pose": [(Aligner, "fit")],

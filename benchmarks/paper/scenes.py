@@ -10,7 +10,7 @@ from benchmarks.peers import spread_rows
 from bgdask.demo.street import Street
 from bgdask.io.archive.labelled import MOVING, LabelledSequence, find_sequences
 from bgdask.io.archive.reader import open_footage
-from bgdask.io.footage.window import packed
+from bgdask.io.footage.chunks import packed
 from bgdask.kernels.features import ROW_SUMS, block_features
 from bgdask.kernels.forms import FEATURES
 from bgdask.kernels.kda import ABSENT

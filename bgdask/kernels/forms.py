@@ -1,6 +1,7 @@
 """The forms of a model and of a pose, which the store shares. Nothing here imports Numba."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 FEATURES = 11
 MODES = 3
@@ -31,3 +32,10 @@ the frame into the model's light, in which the camera burns out at `white`. `sla
 mode for a frame that fits badly as a whole. At a `cut` a new model starts. A `lost` frame could
 not be read, and its numbers are all 0.
 """
+
+
+def mark_lost(poses: NDArray[np.void], lost: NDArray[np.bool_]) -> None:
+    """Give some frames the pose of a lost one. A cut stays where it is."""
+    if lost.any():
+        for field in set(POSE.names or ()) - {"cut"}:
+            poses[field][lost] = field == "lost"

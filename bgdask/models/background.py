@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from bgdask.io.footage.chunks import packed
 from bgdask.io.footage.frames import Frame
-from bgdask.io.footage.window import packed
 from bgdask.kernels import forms, layout
 from bgdask.kernels.gate import flag_blocks
 from bgdask.kernels.kda import fit_blocks

@@ -1,13 +1,13 @@
 """The frames that a model is fitted to: spread over the past and the future, in one light."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from bgdask.io.footage.chunks import pack
 from bgdask.io.footage.frames import Footage
-from bgdask.io.footage.window import pack
 from bgdask.kernels.lanes import Array
 from bgdask.kernels.layout import Shape, packed_shape
 from bgdask.models.aligner import Aligner, amplified, thumbnail
@@ -29,6 +29,8 @@ class Anchor(NamedTuple):
 
     row: int
     frame: Array
+    stands_in: bool = False
+    """For a frame that an earlier run used, and that can no longer be read."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,10 @@ class Samples:
     seconds: Array
     boost: float
     """How much brighter the model's light is than the footage."""
+    rows: tuple[int, ...] = ()
+    """Where in the footage the frames were drawn from."""
+    missed: frozenset[int] = frozenset()
+    """Rows that would have been looked at, but could not be read."""
 
 
 def draw_samples(
@@ -48,11 +54,14 @@ def draw_samples(
     aligner, shape = Aligner(anchor.frame, footage.shape), footage.shape
     frames = np.empty((SAMPLES + _TOO_FEW, *packed_shape(shape)), np.uint8)
     poses: dict[int, Array] = {}
+    missed: set[int] = set()
 
     def draw(wanted: Array) -> int:
         """Keep those that look like the anchor. Returns the first row after it that does not."""
         first, end = len(poses), among.stop
-        for number in _read(footage, wanted, frames[first:], parallel):
+        found = _read(footage, wanted, frames[first:], parallel)
+        missed.update(np.setdiff1d(wanted, wanted[found]).tolist())
+        for number in found:
             row, fit = wanted[number], aligner.fit(frames[None, first + number])
             if not fit.relit[0] and 1 / _GAIN_LIMIT < fit.poses["gain"][0] < _GAIN_LIMIT:
                 frames[len(poses)], poses[row] = frames[first + number], fit.poses
@@ -70,7 +79,25 @@ def draw_samples(
         frames[0], poses = anchor.frame, {anchor.row: aligner.fit(anchor.frame[None]).poses}
     rows = sorted(poses)
     rough = np.concatenate([poses[row] for row in rows])
-    return align(frames[: len(rows)], shape, footage.seconds[rows], rough)
+    samples = align(frames[: len(rows)], shape, footage.seconds[rows], rough)
+    return replace(samples, rows=tuple(map(int, rows)), missed=frozenset(missed))
+
+
+def held_to(samples: Samples, rows: range, poses: Array) -> Samples:
+    """Samples for a model in the place and light that the `poses` of `rows` refer to.
+
+    Those are set by the samples together, so they can move when one of them is missed. If they
+    have, the samples among `rows` are kept, and take their poses from `poses`.
+    """
+    places = np.array(samples.rows) - rows.start
+    kept = np.flatnonzero((places >= 0) & (places < len(rows)))
+    kept = kept[~poses["lost"][places[kept]]]
+    now, then = samples.poses[kept], poses[places[kept]]
+    greys = [128 * each["gain"] + each["offset"] for each in (now, then)]
+    agree = (now["dy"] == then["dy"]) & (now["dx"] == then["dx"]) & (abs(np.subtract(*greys)) < 2)
+    if 2 * agree.sum() >= len(kept):
+        return samples
+    return Samples(samples.frames[kept], then, samples.seconds[kept], samples.boost)
 
 
 def _read(footage: Footage, rows: Array, out: Array, parallel: Parallel) -> list[int]:

@@ -3,8 +3,8 @@
 import numpy as np
 from hypothesis import strategies as st
 
+from bgdask.io.footage.chunks import packed
 from bgdask.io.footage.frames import Frame
-from bgdask.io.footage.window import packed
 from bgdask.kernels import forms, layout
 from bgdask.kernels.forms import FEATURES, LEVEL_STEPS, MODES, POSE, WEIGHT_STEPS
 from bgdask.kernels.kda import fit_blocks

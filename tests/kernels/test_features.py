@@ -2,8 +2,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bgdask.io.footage.chunks import packed
 from bgdask.io.footage.frames import Frame
-from bgdask.io.footage.window import packed
 from bgdask.kernels.features import ROW_SUMS, block_features
 from bgdask.kernels.forms import FEATURES
 from bgdask.kernels.layout import BLOCK, blocks_in

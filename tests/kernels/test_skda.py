@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bgdask.io.footage.window import packed
+from bgdask.io.footage.chunks import packed
 from bgdask.kernels import skda
 from bgdask.kernels.forms import LEVEL_STEPS, MEAN, MODES, WEIGHT, WEIGHT_STEPS, WIDTH
 from bgdask.kernels.jit import inline

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bgdask.io.footage.window import packed
+from bgdask.io.footage.chunks import packed
 from bgdask.kernels import thumbnails
 from bgdask.kernels.lanes import LANES
 from tests.kernels.scenes import noise, randoms, shapes

@@ -12,6 +12,7 @@ from bgdask.models.classifier import Classifier
 from bgdask.runtime.tiles import on_threads
 from bgdask.settings import Method
 from bgdask.stages.masks.subtract import Subtraction
+from bgdask.tasks import serial
 from tests.labelled import f_measure, film
 
 CLASSIFIER = Classifier.load()
@@ -86,12 +87,38 @@ def test_a_region_gets_the_masks_of_the_whole(whole, x, y, width, height):
     assert np.array_equal(part[:, *region.slices], masks[:, *region.slices])
 
 
+@pytest.mark.parametrize(
+    "since", [{1}, {37}, {1, 37}, {2}, {47}], ids=["anchor", "next", "both", "early", "late"]
+)
+def test_frames_lost_since_the_poses_were_found_spoil_no_others(whole, since):
+    frames, masks, result = whole
+    assert np.flatnonzero(result.poses["cut"]).tolist() == [1, 35]
+    lost = {0, 40, *since}
+    region, sound = Box(0, 150, 400, 300), np.setdiff1d(range(len(frames)), [*lost])
+    part, again = subtracted(frames, lost=lost, region=region, poses=result.poses)
+    assert set(np.flatnonzero(again.poses["lost"])) == lost
+    assert np.array_equal(again.poses["cut"], result.poses["cut"])
+    assert f_measure(part[sound][:, *region.slices], masks[sound][:, *region.slices]) > 0.95
+
+
+@pytest.mark.parametrize("parallel", [serial, on_threads(2)])
+def test_the_caller_may_change_each_batch(whole, parallel):
+    frames, masks, _ = whole
+    footage = Harsh(frames, np.arange(len(frames)) / 5, lost=frozenset({0, 40}))
+    method, rows = Method.of(absorb=4), range(len(frames))
+    for first, batch in Subtraction(footage, rows, method, CLASSIFIER, parallel=parallel):
+        assert np.array_equal(batch, masks[first : first + len(batch)])
+        batch[:] = 7
+
+
 def test_lost_frames_are_marked_and_spoil_no_others():
     street = Street(fps=5, seconds=20)
     lost = [*range(35), 60, 99]
-    masks, _ = subtracted(film(street), lost=lost)
+    masks, result = subtracted(film(street), lost=lost)
     kept = np.setdiff1d(range(100), lost)
     assert (masks[lost] == UNPROCESSED).all()
+    assert np.flatnonzero(result.poses["lost"]).tolist() == lost
+    assert result.poses[lost].tolist() == [(*[0] * 8, False, True)] * len(lost)
     assert masks[kept].max() == 1
     assert f_measure(masks[kept], street.masks()[kept]) > 0.8
 

@@ -12,8 +12,9 @@ from PIL import Image
 from bgdask.errors import UsageError
 from bgdask.io.archive.labelled import MOVING, SHADOW, UNKNOWN, LabelledSequence
 from bgdask.io.archive.reader import open_footage
+from bgdask.io.footage.chunks import packed
 from bgdask.io.footage.frames import Frame
-from bgdask.io.footage.window import WINDOW, packed
+from bgdask.io.footage.window import WINDOW
 from bgdask.kernels import context
 from bgdask.kernels.lanes import Array
 from bgdask.kernels.layout import BLOCK, Shape

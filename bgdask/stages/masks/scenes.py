@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from bgdask.io.footage.chunks import Chunk, FrameArray, packed, whole_picture
 from bgdask.io.footage.frames import Footage
-from bgdask.io.footage.window import WINDOW, RollingWindow, packed
-from bgdask.kernels.forms import POSE
+from bgdask.io.footage.window import WINDOW
+from bgdask.kernels.forms import POSE, mark_lost
 from bgdask.kernels.lanes import Array
 from bgdask.models.aligner import Aligner, Fit, amplified
 from bgdask.models.background import Background
@@ -45,7 +46,7 @@ class SceneCutDetector:
     """The row at which the margin after the span ends."""
     period: float
     """Seconds from one frame to the next."""
-    window: RollingWindow
+    frames: FrameArray
     parallel: Parallel
     known: NDArray[np.void] | None
     """The poses and cuts that an earlier run found, which are then not looked for again."""
@@ -53,6 +54,7 @@ class SceneCutDetector:
     def __post_init__(self) -> None:
         self.poses = np.zeros(len(self.rows), POSE)
         self.poses["lost"] = True
+        self._ready = 0
         self._settling = int(np.clip(round(_SETTLING_SECONDS / self.period), 1, WINDOW // 2))
         self._aligner: Aligner | None = None
         self._boost = 1.0
@@ -62,17 +64,24 @@ class SceneCutDetector:
     def passage(self, at: int) -> Passage:
         """The frames from `at` up to the next cut or the end of their chunk."""
         part = self._rest_of_chunk(at)
-        self._decode_to(at)
+        self._read_to(at)
         cuts = self._find(part) if self.known is None else self._replay(part, self.known)
         cut = next(cuts, part.stop)
         return Passage(slice(at, cut), cut < part.stop)
 
     def start_scene(self, at: int) -> Anchor | None:
-        """Note a cut. Returns the frame in which the change has settled, unless that is lost."""
+        """Note a cut. Returns the frame in which the change has settled.
+
+        If that has been lost since an earlier run found the cut, one soon after it stands in.
+        """
         settled = at + (self._wait(at) if self._cuts else 0)
         self.poses["cut"][at], self._cuts = True, self._cuts + 1
-        frame = self._whole_frame(settled)
-        return None if frame is None else Anchor(self.rows.start + settled, frame)
+        row = self.rows.start + settled
+        if (frame := self._whole_frame(settled)) is not None:
+            return Anchor(row, frame)
+        later = np.arange(row + 1, min(row + WINDOW, self.end))
+        others = zip(later.tolist(), self.footage.read(later), strict=True)
+        return next((Anchor(row, packed(other), True) for row, other in others if other), None)
 
     def expect(self, background: Background) -> None:
         """Pose the frames from now on against this model, as it is now."""
@@ -81,36 +90,45 @@ class SceneCutDetector:
 
     def ahead_of(self, part: slice) -> list[Task]:
         """What may run beside work on a passage: decoding the next but one, and posing the next."""
-        posing = [partial(self._pose, part.stop)] if part.stop < self.window.decoded else []
-        return [*self.window.decoding(part.stop + WINDOW), *posing]
+        posing = [partial(self._pose, part.stop)] if part.stop < self._ready else []
+        return [*self._reading_to(part.stop + WINDOW), *posing]
 
     def _find(self, part: slice) -> Iterator[int]:
         """Pose some frames, and give the cuts among them. The span's first frame is one."""
         self._pose(part.start)
-        present = self.window.present[part]
+        present = ~self._chunk(part).lost
         if not (self._aligner and self._fit):
             return _places(part, present)
         fit, aligner = self._fit[1], self._aligner
-        self._set_poses(part, amplified(fit.poses, self._boost), present)
+        self._set_poses(part, amplified(fit.poses, self._boost), ~present)
         strange = _places(part, present & self._is_strange(fit))
         return (at for at in strange if self._is_cut(aligner, at))
 
     def _replay(self, part: slice, known: NDArray[np.void]) -> Iterator[int]:
         """Copy the poses of some frames, and give the cuts among them that are still to make."""
-        self._set_poses(part, known[part].copy(), self.window.present[part] & ~known["lost"][part])
+        self._set_poses(part, known[part], known["lost"][part])
         return _places(part, known["cut"][part] & ~self.poses["cut"][part])
 
-    def _set_poses(self, part: slice, poses: NDArray[np.void], present: NDArray[np.bool_]) -> None:
-        poses["cut"] = self.poses["cut"][part]
-        self.poses[part][present] = poses[present]
+    def _set_poses(self, part: slice, poses: NDArray[np.void], lost: NDArray[np.bool_]) -> None:
+        cuts = self.poses["cut"][part].copy()
+        self.poses[part] = poses
+        self.poses["cut"][part] = cuts
+        mark_lost(self.poses[part], lost)
 
-    def _decode_to(self, at: int) -> None:
-        if tasks := self.window.decoding(at):
+    def _reading_to(self, at: int) -> list[Task]:
+        self._ready = max(self._ready, self._rest_of_chunk(at).stop)
+        return self.frames.read_ahead(self.rows.start + self._ready)
+
+    def _read_to(self, at: int) -> None:
+        if tasks := self._reading_to(at):
             self.parallel(tasks)
+
+    def _chunk(self, part: slice) -> Chunk:
+        return self.frames.chunk(self.rows[part], whole_picture(self.footage.shape))
 
     def _pose(self, at: int) -> None:
         if self._aligner and not (self._fit and self._fit[0] == at):
-            self._fit = at, self._aligner.fit(self.window[self._rest_of_chunk(at)])
+            self._fit = at, self._aligner.fit(self._chunk(self._rest_of_chunk(at)).frames)
 
     def _rest_of_chunk(self, at: int) -> slice:
         return slice(at, min((at // WINDOW + 1) * WINDOW, len(self.rows)))
@@ -155,11 +173,9 @@ class SceneCutDetector:
     def _whole_frame(self, at: int) -> Array | None:
         if at >= len(self.rows):
             return self._beyond[at - len(self.rows)]
-        if self.window.box is None:
-            self._decode_to(at)
-            return self.window[at : at + 1][0] if self.window.present[at] else None
-        (frame,) = self.footage.read(np.array([self.rows[at]]))
-        return frame and packed(frame)
+        self._read_to(at)
+        (frame,), (lost,) = self._chunk(slice(at, at + 1))
+        return None if lost else frame
 
 
 def _places(part: slice, chosen: NDArray[np.bool_]) -> Iterator[int]:

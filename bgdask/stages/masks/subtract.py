@@ -11,19 +11,18 @@ from numpy.typing import NDArray
 
 from bgdask.io.archive.spans import ListedTimes, cut_spans, margins, with_margins
 from bgdask.io.footage.arrays import ArrayFootage
+from bgdask.io.footage.chunks import FrameArray
 from bgdask.io.footage.frames import BACKGROUND, UNPROCESSED, Box, Footage
 from bgdask.io.footage.window import WINDOW, RollingWindow
-from bgdask.kernels.lanes import Array
-from bgdask.models.background import Background, Evidence, Tile, cell_size
+from bgdask.models.background import Background, Evidence, cell_size
 from bgdask.models.classifier import Classifier, Workspace
-from bgdask.models.samples import Anchor, draw_samples
+from bgdask.models.samples import Anchor, Samples, draw_samples, held_to
 from bgdask.settings import Method
+from bgdask.stages.masks.examine import TileExaminer
 from bgdask.stages.masks.scenes import SceneCutDetector
 from bgdask.stages.masks.tiling import Tiling
 from bgdask.tasks import Parallel, between, serial
 
-_TURN_SECONDS = 2
-"""The model gets a turn to learn at least this often, and at least once a window."""
 _DECIDED_PIXELS = 2**22
 """Masks are made and handed on in batches of this size, which stay in the cache."""
 
@@ -76,17 +75,18 @@ class Subtraction:
         times = ListedTimes(footage.seconds)
         self._nearby = with_margins(times, times.rows, rows, *margins(method))
         self._period = _frame_period(footage.seconds, rows, self._nearby)
-        self._turn = min(2 ** int(np.log2(max(_TURN_SECONDS / self._period, 1))), WINDOW)
-        self._lapse = self._turn * self._period / method.absorb
         self._tiling = Tiling.of(footage.shape, tile, region, poses)
         self._background = Background(footage.shape)
 
     def __iter__(self) -> Iterator[Batch]:
         footage, rows, parallel = self._footage, self._rows, self._parallel
         shape, length = footage.shape, min(WINDOW, len(rows))
-        window = RollingWindow(footage, rows, self._tiling.read)
+        frames = self._frames()
         detector = SceneCutDetector(
-            footage, rows, self._nearby.stop, self._period, window, parallel, self._known
+            footage, rows, self._nearby.stop, self._period, frames, parallel, self._known
+        )
+        examiner = TileExaminer.of(
+            self._background, self._classifier, rows.start, self._period, self._method.absorb
         )
         evidences = [Evidence.empty(length, shape, cell_size(shape)) for _ in range(2)]
         workspace = Workspace(evidences[0])
@@ -97,8 +97,8 @@ class Subtraction:
         # Four passages are under way at once: decoded, posed, examined by tiles, and decided.
         decided: Iterator[Batch] = iter(())
         for part, evidence in zip(self._passages(detector), cycle(evidences)):
-            work = window, part, self.poses[part], evidence
-            examining = [partial(self._examine, *work, tile) for tile in self._tiling.tiles]
+            work = frames, rows[part], self.poses[part], evidence
+            examining = [partial(examiner.examine, *work, tile) for tile in self._tiling.tiles]
             with between(parallel, detector.ahead_of(part), examining):
                 yield from decided
             decided = self._decide(part, evidence, workspace, masks)
@@ -106,6 +106,13 @@ class Subtraction:
 
         self.plate = self._background.plate() if self.poses["cut"].any() else None
         self.model = self._background.parameters()
+
+    def _frames(self) -> FrameArray:
+        """Readers share a window, so that nothing is decoded twice. A lone tile needs none."""
+        is_alone = self._known is not None and len(self._tiling.tiles) == 1
+        if is_alone and isinstance(self._footage, FrameArray):
+            return self._footage
+        return RollingWindow(self._footage, self._rows, self._tiling.read)
 
     def _passages(self, detector: SceneCutDetector) -> Iterator[slice]:
         """The frames of each passage, once the model is that of its scene."""
@@ -117,28 +124,28 @@ class Subtraction:
             at = part.stop
             if ends_at_cut:
                 if anchor := detector.start_scene(at):
-                    self._fit(anchor, self._footage.seconds[self._rows[at]])
+                    self._fit(at, anchor)
                 detector.expect(self._background)
 
-    def _fit(self, anchor: Anchor, now: float) -> None:
-        """Fit the model to the scene that `anchor` shows, which starts at the time `now`."""
-        model = self._background
+    def _fit(self, at: int, anchor: Anchor) -> None:
+        """Fit the model to the scene that starts `at` rows into the span."""
+        model, now = self._background, self._footage.seconds[self._rows[at]]
         samples = draw_samples(self._footage, self._nearby, anchor, self._parallel)
+        if self._known is not None:
+            samples = self._as_before(samples, at, anchor, self._known)
         clear = model.start(samples, now, self._method.absorb)
         self._parallel([partial(model.fit, samples, clear, tile) for tile in self._tiling.tiles])
 
-    def _examine(
-        self, window: RollingWindow, part: slice, poses: Array, evidence: Evidence, tile: Tile
-    ) -> None:
-        """For each turn: pass over what plainly matches, learn from one frame, score the rest."""
-        frames, model = window[part], self._background
-        for turn in range(part.start // self._turn, -(-part.stop // self._turn)):
-            at = turn * self._turn - part.start
-            some = slice(max(at, 0), min(at + self._turn, len(frames)))
-            model.flag(frames[some], poses[some], tile, evidence[some])
-            if at >= 0 and not poses["lost"][at]:
-                model.learn(frames[at], poses[at], evidence.flagged[at], turn, self._lapse, tile)
-            model.score(frames[some], poses[some], self._classifier.svm, tile, evidence[some])
+    def _as_before(
+        self, samples: Samples, at: int, anchor: Anchor, known: NDArray[np.void]
+    ) -> Samples:
+        """A frame that has been lost since the poses were found must not spoil the others."""
+        lost_before = self._rows.start + np.flatnonzero(known["lost"])
+        if not anchor.stands_in and samples.missed.issubset(lost_before.tolist()):
+            return samples
+        later_cuts = at + 1 + np.flatnonzero(known["cut"][at + 1 :])
+        scene = slice(at, min(later_cuts, default=None))
+        return held_to(samples, self._rows[scene], known[scene])
 
     def _decide(
         self, part: slice, evidence: Evidence, workspace: Workspace, buffer: NDArray[np.uint8]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from bgdask.io.footage.chunks import whole_picture
 from bgdask.io.footage.frames import Box
 from bgdask.kernels.context import DILATIONS
 from bgdask.kernels.features import REACH
@@ -17,8 +18,8 @@ class Tiling:
     tiles: list[Tile]
     modelled: Box
     """The region with its halo."""
-    read: Box | None
-    """The pixels that the tiles read, if not all of them."""
+    read: Box
+    """The pixels that must be decoded."""
 
     @classmethod
     def of(
@@ -28,19 +29,13 @@ class Tiling:
 
         Poses are found from the whole picture, so a region saves work only if they are known.
         """
-        modelled = Box(0, 0, shape[1], shape[0])
-        shake = None
+        modelled = whole_picture(shape)
         if region is not None and poses is not None:
-            shake = int(max(abs(poses["dy"]).max(), abs(poses["dx"]).max()))
             halo = (int(DILATIONS.sum()) + 1) * cell_size(shape) + BLOCK
-            modelled = _grown(region, halo + shake, shape)
+            modelled = _grown(region, halo + _shake(poses), shape)
         left, top = modelled.x0 // BLOCK, modelled.y0 // BLOCK
         bottom, right = blocks_in((modelled.y1, modelled.x1))
-        read = None
-        if shake is not None:
-            read = _grown(
-                Box(*(BLOCK * at for at in (left, top, right, bottom))), REACH + shake, shape
-            )
+        read = modelled if poses is None else box_read((left, top, right, bottom), poses, shape)
         tall, wide = (
             blocks_in((side, side)) if side else (-((top - bottom) // _DEFAULT_TILES), right)
         )
@@ -50,6 +45,15 @@ class Tiling:
             for x in range(left, right, wide)
         ]
         return cls(tiles, modelled, read)
+
+
+def box_read(tile: Tile, poses: Array, shape: Shape) -> Box:
+    """The pixels that a tile's features read from frames that have these poses."""
+    return _grown(Box(*(BLOCK * at for at in tile)), REACH + _shake(poses), shape)
+
+
+def _shake(poses: Array) -> int:
+    return int(max(abs(poses["dy"]).max(), abs(poses["dx"]).max()))
 
 
 def _grown(box: Box, by: int, shape: Shape) -> Box:
