@@ -1,4 +1,4 @@
-"""KDA's conflicts, vectorised as it is so that their times compare.
+"""The alternatives to KDA, vectorised like it so that their times compare.
 
 Samples are (strip, sample, lane) and mixtures are (strip, Gaussian, parameter, lane).
 """

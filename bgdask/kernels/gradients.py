@@ -120,7 +120,7 @@ def backward(
 
 
 @lane_kernel
-def study(
+def add_gradient(
     weights: Array,
     grid: Shape,
     listed: Array,

@@ -21,9 +21,11 @@ Shift = tuple[float, int, int]
 
 
 @inline
-def _mismatch(frame: Array, shape: Shape, aligner: Probes, gain: float, dy: int, dx: int) -> float:
+def _mismatch(
+    frame: Array, shape: Shape, landmarks: Probes, gain: float, dy: int, dx: int
+) -> float:
     """The mean error of the probes, between 0 and 1. It is capped, so objects weigh little."""
-    places, probes, contrasts = aligner
+    places, probes, contrasts = landmarks
     error = spread(0.0)
     for i in range(len(places)):
         scale = spread(1 / contrasts[i])
@@ -60,15 +62,15 @@ def _search(small: Array, plate: Array, gain: float) -> tuple[int, int]:
 
 @inline
 def _descend(
-    frame: Array, shape: Shape, aligner: Probes, gain: float, dy: int, dx: int, stride: int
+    frame: Array, shape: Shape, landmarks: Probes, gain: float, dy: int, dx: int, stride: int
 ) -> Shift:
-    best = (_mismatch(frame, shape, aligner, gain, dy, dx), dy, dx)
+    best = (_mismatch(frame, shape, landmarks, gain, dy, dx), dy, dx)
     for _ in range(8):
         _, dy, dx = best
         for y in range(dy - stride, dy + stride + 1, stride):
             for x in range(dx - stride, dx + stride + 1, stride):
                 if y != dy or x != dx:
-                    best = _better(best, (_mismatch(frame, shape, aligner, gain, y, x), y, x))
+                    best = _better(best, (_mismatch(frame, shape, landmarks, gain, y, x), y, x))
         if stride == 1 and best[1:] == (dy, dx):
             break
         stride = max(stride // 2, 1)
@@ -101,7 +103,7 @@ def measure_probes(
 def find_shifts(
     frames: Array,
     shape: Shape,
-    aligner: Probes,
+    landmarks: Probes,
     plate: Array,
     step: int,
     poses: Array,
@@ -110,13 +112,13 @@ def find_shifts(
     small, sums = scratch(plate.shape), scratch((plate.shape[1] * step + LANES,))
     for t in range(len(frames)):
         frame, pose = frames[t], poses[t]
-        best = _descend(frame, shape, aligner, pose.gain, 0, 0, 1)
+        best = _descend(frame, shape, landmarks, pose.gain, 0, 0, 1)
         if best[0] > _ALIGNED:
             shrink_luma(frame, shape, step, sums, small)
             dy, dx = _search(small, plate, pose.gain)
             if abs(dy * step - best[1]) + abs(dx * step - best[2]) > 1:
                 far = _descend(
-                    frame, shape, aligner, pose.gain, dy * step, dx * step, step // 3 + 1
+                    frame, shape, landmarks, pose.gain, dy * step, dx * step, step // 3 + 1
                 )
                 best = _better(best, far)
         pose.dy, pose.dx = best[1:]

@@ -81,9 +81,9 @@ def _vote(thumbs: Array, tolerance: Array) -> tuple[Array, Array]:
     return (thumbs * agree).sum(axis=0) / count, count[0]
 
 
-def _without_outlines(plate: Array, conflicts: Array, tolerance: Array, favour: float) -> Array:
-    """Take each patch on which `conflicts` agree and whose outline is under `favour` times ours."""
-    rival, agreeing = _vote(conflicts, tolerance)
+def _without_outlines(plate: Array, voters: Array, tolerance: Array, favour: float) -> Array:
+    """Take each patch on which `voters` agree and whose outline is under `favour` times ours."""
+    rival, agreeing = _vote(voters, tolerance)
     differs = _size(plate - rival) > tolerance
     if differs.sum() < _LEAST_PATCH:
         return plate
@@ -99,7 +99,7 @@ def _without_outlines(plate: Array, conflicts: Array, tolerance: Array, favour: 
         return np.bincount(outline, relative.ravel(), count + 1)
 
     better = strength(rival) < favour * strength(plate)
-    better &= np.bincount(labels.ravel(), (differs * (agreeing - 0.8 * len(conflicts))).ravel()) > 0
+    better &= np.bincount(labels.ravel(), (differs * (agreeing - 0.8 * len(voters))).ravel()) > 0
     better &= np.bincount(labels.ravel(), differs.ravel()) >= _LEAST_PATCH
     better[0] = False
     return np.where(better[labels], rival, plate)

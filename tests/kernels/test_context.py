@@ -101,7 +101,7 @@ def test_the_gradient_agrees_with_finite_differences(shape, cell):
     buffers = case.states(context.LAYERS + 1), case.states(2)
     for _ in range(2):  # The second time shows that the first left nothing behind.
         gradient, pixels = np.zeros_like(case.weights), (offsets, scores, labels)
-        found = gradients.study(
+        found = gradients.add_gradient(
             case.weights, case.grid, listed, values, pixels, 0.5, *buffers, gradient
         )
     assert found == pytest.approx(loss(case.weights), rel=1e-3)

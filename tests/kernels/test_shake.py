@@ -28,10 +28,10 @@ PROBES = np.float32([naive.probe(grey(SCENE), runs)[0] for runs in PLACES])
 
 
 def shift_of(luma, gain):
-    aligner = (PLACES, PROBES, PROBES.std(axis=(1, 2)))
+    landmarks = (PLACES, PROBES, PROBES.std(axis=(1, 2)))
     plate = np.float32(naive.shrink(grey(SCENE), 0, 0, STEP)[0] - 16)
     poses = scenes.poses(1, gain=gain)
-    shake.find_shifts(scenes.stack([grey(luma)]), SHAPE, aligner, plate, STEP, poses)
+    shake.find_shifts(scenes.stack([grey(luma)]), SHAPE, landmarks, plate, STEP, poses)
     return poses["dy"][0], poses["dx"][0]
 
 

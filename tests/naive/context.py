@@ -1,4 +1,4 @@
-"""The context network as dense convolutions. ShardedArray of cells are (y, x, channel)."""
+"""The context network as dense convolutions. Pictures of cells are (y, x, channel)."""
 
 import numpy as np
 from scipy import ndimage

@@ -1,4 +1,4 @@
-"""Fit the SVM to pixels, and the context network to exercises."""
+"""Fit the SVM to pixels, and the context network to training frames."""
 
 from collections.abc import Callable
 
@@ -45,12 +45,12 @@ def _first_weights(random: np.random.Generator) -> Array:
 
 
 def fit_context(
-    lessons: list[list[TrainingFrame]],
+    scenes: list[list[TrainingFrame]],
     svm: int,
     start: Array | None = None,
     advance: Callable[[float], None] = lambda _: None,
 ) -> Array:
-    """AdamW on the logistic loss of pixels, scored by SVM number `svm` of the exercises.
+    """AdamW on the logistic loss of pixels, scored by SVM number `svm` of the frames.
 
     Weights to `start` from are only adjusted, in fewer and smaller steps.
     """
@@ -58,11 +58,11 @@ def fit_context(
     steps, peak = (STEPS, _PEAK_RATE) if start is None else (STEPS // 10, _PEAK_RATE / 10)
     # F counts a scene of small objects as much as one of large ones, so the loss leans that way.
     weighted = [
-        (exercise, 1 / np.sqrt(np.mean([(e.labels > 0).sum() for e in lesson]) + 50))
-        for lesson in filter(None, lessons)
-        for exercise in lesson
+        (frame, 1 / np.sqrt(np.mean([(each.labels > 0).sum() for each in scene]) + 50))
+        for scene in filter(None, scenes)
+        for frame in scene
     ]
-    size = max(context.flat_size(exercise.grid) for exercise, _ in weighted)
+    size = max(context.flat_size(frame.grid) for frame, _ in weighted)
     states = np.zeros((context.LAYERS + 1, size, CHANNELS), np.float32)
     slopes = np.zeros((2, size, CHANNELS), np.float32)
     weights = _first_weights(random) if start is None else start.copy()
@@ -70,14 +70,14 @@ def fit_context(
     for step in range(steps):
         gradient = np.zeros_like(weights)
         for number in random.integers(len(weighted), size=_BATCH):
-            exercise, weight = weighted[number]
-            values = exercise.values.copy()
-            values[:, 0] = exercise.means[svm]
-            pixels = (exercise.offsets, exercise.scores[svm], exercise.labels)
-            gradients.study(
+            frame, weight = weighted[number]
+            values = frame.values.copy()
+            values[:, 0] = frame.means[svm]
+            pixels = (frame.offsets, frame.scores[svm], frame.labels)
+            gradients.add_gradient(
                 weights,
-                exercise.grid,
-                exercise.listed,
+                frame.grid,
+                frame.listed,
                 values,
                 pixels,
                 weight,
