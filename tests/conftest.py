@@ -17,6 +17,21 @@ settings.load_profile("seeded")
 DATA = Path(os.environ.get("BGDASK_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="Fail if one of our tests skips.")
+
+
+def pytest_sessionfinish(session):
+    """Libraries' own checks, such as scikit-learn's, may skip: those skips arise elsewhere."""
+    if not session.config.getoption("--no-skips") or hasattr(session.config, "workerinput"):
+        return
+    terminal = session.config.pluginmanager.get_plugin("terminalreporter")
+    places = [Path(report.longrepr[0]).resolve() for report in terminal.stats.get("skipped", [])]
+    if ours := sum(place.is_relative_to(Path(__file__).resolve().parent) for place in places):
+        terminal.write_line(f"\n--no-skips: {ours} of our tests did not run", red=True)
+        session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of public research data."""
@@ -47,7 +62,7 @@ def s3():
     return locate(os.environ["BGDASK_TEST_S3"]) / uuid.uuid4().hex
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def slurm():
     if "BGDASK_TEST_SLURM" not in os.environ:
         pytest.skip("there is no SLURM; run the tests through cluster/try-slurm.sh")

@@ -20,7 +20,7 @@ from typing import TYPE_CHECKING, Any
 
 from bgdask.errors import BgdaskError, UsageError
 from bgdask.runtime import child
-from bgdask.runtime.cluster import CONFIG, Cluster, offer_dashboard
+from bgdask.runtime.cluster import CONFIG, Cluster
 from bgdask.runtime.profile import BatchProfile
 from bgdask.runtime.progress import say
 
@@ -63,16 +63,12 @@ class BatchCluster(Cluster):
             raise BgdaskError(self._fault)
 
     def _start(self) -> "Client":
-        from distributed import Client
-
         self._configure(CONFIG | {"distributed.deploy.lost-worker-timeout": "1000d"})
         self._cluster = jobqueue_cluster(self._profile)
         self.cleanup.callback(self._close)
-        client = Client(self._cluster, set_as_default=False)
-        self.cleanup.callback(client.close)
+        client = self._connect_to_our_own(self._cluster)
         loop = self._cluster.loop.asyncio_loop
         self.cleanup.callback(asyncio.run_coroutine_threadsafe(self._tend(), loop).cancel)
-        offer_dashboard(self._cluster.scheduler)
         say(f"Asking {self._profile.kind} for workers; their logs go to {self._profile.logs}")
         return client
 
@@ -171,8 +167,10 @@ def _configured(profile: BatchProfile) -> dict[str, Any]:
 
 
 def jobqueue_cluster(profile: BatchProfile) -> Any:
-    """dask-jobqueue's cluster, with no jobs yet. Its traffic crosses a network, so it has TLS."""
+    """dask-jobqueue's cluster, with no jobs yet."""
     import dask_jobqueue
+
+    from bgdask.runtime.privacy import PrivateScheduler, new_security
 
     kinds = {name.lower(): kind for name, kind in vars(dask_jobqueue).items()}
     given, logs = _configured(profile), str(_logs(profile))
@@ -181,6 +179,7 @@ def jobqueue_cluster(profile: BatchProfile) -> Any:
     settings = child.ENVIRONMENT | {
         "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
         "DASK_DISTRIBUTED__ADMIN__TICK__LIMIT": "1h",
+        "DASK_DISTRIBUTED__WORKER__HTTP__ROUTES": "[]",
     }
     options = {
         "cores": profile.cores,
@@ -189,12 +188,12 @@ def jobqueue_cluster(profile: BatchProfile) -> Any:
         "job_name": JOB_NAME,
         "log_directory": logs,
         "python": shlex.quote(sys.executable),
-        "security": True,
+        "security": new_security(),
         "shared_temp_directory": logs,
         **({} if profile.kind == "htcondor" else {"walltime": profile.walltime}),
         **given,
         "job_script_prologue": [
-            *(f"export {name}={value}" for name, value in settings.items()),
+            *(f"export {name}={shlex.quote(value)}" for name, value in settings.items()),
             *given["job_script_prologue"],
         ],
         # The batch system limits memory. Dask would pause a worker that is merely busy.
@@ -202,11 +201,7 @@ def jobqueue_cluster(profile: BatchProfile) -> Any:
             *("--memory-limit", "0", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"),
             *given["worker_extra_args"],
         ],
-        "scheduler_options": {
-            **given["scheduler_options"],
-            "dashboard": False,
-            "dashboard_address": "127.0.0.1:0",
-        },
+        "scheduler_cls": PrivateScheduler,
     }
     try:
         return kinds[f"{profile.kind}cluster"](**options, silence_logs=False)
@@ -237,8 +232,11 @@ def detach(arguments: list[str], profile: BatchProfile) -> tuple[str, Path]:
         "account": profile.account,
         "output": logs / "bgdask-%j.log",
     }
+    # The log will hold the dashboard's address, so it is private. What the job writes is not.
+    os.umask(usual := os.umask(0o077))
     script = [
         "#!/usr/bin/env bash",
+        f"umask {usual:03o}",
         *_configured(profile)["job_script_prologue"],
         # The workers' jobs would inherit this job's size.
         "unset SLURM_MEM_PER_NODE SLURM_MEM_PER_CPU SLURM_CPUS_PER_TASK",
@@ -251,6 +249,7 @@ def detach(arguments: list[str], profile: BatchProfile) -> tuple[str, Path]:
             input="\n".join(script),
             capture_output=True,
             text=True,
+            umask=0o077,
         )
     except FileNotFoundError:
         raise BgdaskError("sbatch is not on this machine") from None

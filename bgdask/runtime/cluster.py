@@ -11,7 +11,7 @@ from bgdask.runtime.profile import SchedulerProfile
 from bgdask.runtime.progress import say
 
 if TYPE_CHECKING:
-    from distributed import Client, Scheduler
+    from distributed import Client, SpecCluster
 
 # Dask would keep the last thousand messages of each connection, with the tasks in them.
 SHORT_LOGS = {"distributed.admin.low-level-log-length": 10}
@@ -23,6 +23,7 @@ CONFIG = SHORT_LOGS | {
     "distributed.admin.large-graph-warning-threshold": "1GB",
     "distributed.admin.tick.interval": "500ms",
     "distributed.worker.profile.enabled": False,
+    "distributed.worker.http.routes": [],
 }
 """For a scheduler of our own."""
 
@@ -63,6 +64,19 @@ class Cluster:
             log = logging.getLogger(name)
             self.cleanup.callback(log.setLevel, log.level)
             log.setLevel(logging.CRITICAL + 1)
+
+    def _connect_to_our_own(self, cluster: "SpecCluster") -> "Client":
+        """The client of a cluster that has a PrivateScheduler, and no workers yet."""
+        from distributed import Client
+
+        from bgdask.runtime.dashboard import offer_dashboard
+        from bgdask.runtime.privacy import stop_workers_http
+
+        client = Client(cluster, set_as_default=False)
+        self.cleanup.callback(client.close)
+        stop_workers_http(client)
+        offer_dashboard(cluster.scheduler, self.cleanup)
+        return client
 
 
 class CallersCluster(Cluster):
@@ -105,21 +119,3 @@ def _flat(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
             _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
         )
     return flat
-
-
-def offer_dashboard(scheduler: "Scheduler") -> None:
-    """Print the dashboard's address. It is built for its first visitor: Bokeh is slow to import."""
-    from tornado.web import RequestHandler
-
-    routes = scheduler.http_application
-
-    class FirstVisit(RequestHandler):
-        def get(self) -> None:
-            from distributed.dashboard.scheduler import connect
-
-            if not routes.applications:
-                connect(routes, scheduler.http_server, scheduler)
-            self.redirect("/status")
-
-    routes.add_handlers(".*", [("/dashboard", FirstVisit)])
-    say(f"Dashboard: http://127.0.0.1:{scheduler.http_server.port}/dashboard")

@@ -16,10 +16,10 @@ from typing import TYPE_CHECKING, Any
 
 from bgdask.errors import BgdaskError
 from bgdask.runtime import child
-from bgdask.runtime.cluster import CONFIG, Cluster, offer_dashboard
+from bgdask.runtime.cluster import CONFIG, Cluster
 
 if TYPE_CHECKING:
-    from distributed import Client
+    from distributed import Client, Security
 
 # The driver sees a worker's process end, so a silent one is busy or suspended, never dead.
 LOCAL_CONFIG = CONFIG | {"distributed.scheduler.worker-ttl": None}
@@ -58,23 +58,26 @@ class LocalCluster(Cluster):
         return process
 
     def _start(self) -> "Client":
-        from distributed import Client, SpecCluster
+        from distributed import SpecCluster
+
+        from bgdask.runtime.privacy import new_security
 
         self._configure(LOCAL_CONFIG)
-        cluster = SpecCluster(scheduler=self._scheduler_spec())
+        security = new_security()
+        cluster = SpecCluster(scheduler=self._scheduler_spec(security), security=security)
         self.cleanup.callback(_purge_scratch, Path(cluster.scheduler.local_directory).parent)
         self.cleanup.callback(cluster.close)
-        for number in range(len(self._shares)):
-            arguments = number, cluster.scheduler_address
-            threading.Thread(target=self._supervise, args=arguments, daemon=True).start()
-        client = Client(cluster, set_as_default=False)
-        self.cleanup.callback(client.close)
+        client = self._connect_to_our_own(cluster)
         self.cleanup.callback(self._kill_workers)
-        offer_dashboard(cluster.scheduler)
+        for number in range(len(self._shares)):
+            arguments = number, cluster.scheduler_address, security
+            threading.Thread(target=self._supervise, args=arguments, daemon=True).start()
         return client
 
-    def _scheduler_spec(self) -> dict[str, Any]:
+    def _scheduler_spec(self, security: "Security") -> dict[str, Any]:
         from distributed import Scheduler, SchedulerPlugin
+
+        from bgdask.runtime.privacy import PrivateScheduler
 
         joined = self._joined
 
@@ -82,14 +85,14 @@ class LocalCluster(Cluster):
             def add_worker(self, scheduler: Scheduler, worker: str) -> None:
                 joined.add(int(str(scheduler.workers[worker].name)))
 
-        options = {**LOOPBACK, "port": 0, "dashboard": False, "plugins": [Register()]}
-        return {"cls": Scheduler, "options": options}
+        options = {**LOOPBACK, "port": 0, "security": security, "plugins": [Register()]}
+        return {"cls": PrivateScheduler, "options": options}
 
-    def _supervise(self, number: int, address: str) -> None:
+    def _supervise(self, number: int, address: str, security: "Security") -> None:
         failed_starts = 0
         while True:
             process = self._processes[number]
-            child.send(process, (address, self._shares[number]))
+            child.send(process, (address, security, self._shares[number]))
             process.wait()
             child.stop(process)
             failed_starts = 0 if process.pid in self._joined else failed_starts + 1
@@ -123,14 +126,14 @@ def serve(receive: Callable[[], Any]) -> None:
     import dask
     from distributed import Worker
 
-    async def work(address: str, threads: int) -> None:
-        worker = await Worker(
-            address, nthreads=threads, name=str(os.getpid()), memory_limit=0, **LOOPBACK
-        )
+    async def work(address: str, security: "Security", threads: int) -> None:
+        options = {**LOOPBACK, "name": str(os.getpid()), "memory_limit": 0}
+        worker = await Worker(address, security=security, nthreads=threads, **options)
         await worker.finished()
 
     dask.config.set(LOCAL_CONFIG)
-    logging.getLogger("distributed").setLevel(logging.CRITICAL + 1)
+    for name in "distributed", "tornado":
+        logging.getLogger(name).setLevel(logging.CRITICAL + 1)
     try:
         for module in receive():
             __import__(module)

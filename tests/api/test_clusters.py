@@ -190,5 +190,10 @@ def test_driver_and_workers_on_slurm_with_footage_and_store_on_s3(
 
     assert until(outcome, 180)[1] == "COMPLETED", Path(log).read_text()
     assert "Processed 2,300 frames" in Path(log).read_text()
+    assert Path(log).stat().st_mode & 0o077 == 0
+    assert "Dashboard: http://127.0.0.1:" in Path(log).read_text()
+    assert all(
+        file.stat().st_mode == profile.stat().st_mode for file in Path(log).parent.glob("*.err")
+    )
     assert list(Path(log).parent.glob("bgdask-worker-*.err"))
     assert_as_expected(s3 / "store", expected)
