@@ -66,15 +66,13 @@ class Cluster:
             log.setLevel(logging.CRITICAL + 1)
 
     def _connect_to_our_own(self, cluster: "SpecCluster") -> "Client":
-        """The client of a cluster that has a PrivateScheduler, and no workers yet."""
+        """The client of a cluster that has a PrivateScheduler."""
         from distributed import Client
 
         from bgdask.runtime.dashboard import offer_dashboard
-        from bgdask.runtime.privacy import stop_workers_http
 
         client = Client(cluster, set_as_default=False)
         self.cleanup.callback(client.close)
-        stop_workers_http(client)
         offer_dashboard(cluster.scheduler, self.cleanup)
         return client
 

@@ -67,11 +67,11 @@ class LocalCluster(Cluster):
         cluster = SpecCluster(scheduler=self._scheduler_spec(security), security=security)
         self.cleanup.callback(_purge_scratch, Path(cluster.scheduler.local_directory).parent)
         self.cleanup.callback(cluster.close)
-        client = self._connect_to_our_own(cluster)
-        self.cleanup.callback(self._kill_workers)
         for number in range(len(self._shares)):
             arguments = number, cluster.scheduler_address, security
             threading.Thread(target=self._supervise, args=arguments, daemon=True).start()
+        client = self._connect_to_our_own(cluster)
+        self.cleanup.callback(self._kill_workers)
         return client
 
     def _scheduler_spec(self, security: "Security") -> dict[str, Any]:

@@ -8,10 +8,11 @@ import secrets
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+import cloudpickle
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
-from distributed import Client, Scheduler, Security, Worker, WorkerPlugin
+from distributed import Scheduler, Security, Worker, WorkerPlugin
 from tornado.httputil import HTTPMessageDelegate, HTTPServerRequest
 from tornado.routing import Router
 from tornado.web import Application, ErrorHandler
@@ -47,6 +48,7 @@ class PrivateScheduler(Scheduler):
         options.update(http_prefix=self.secret_path, dashboard_address="127.0.0.1:0")
         options.update(dashboard=False)  # It is built for its first visitor.
         super().__init__(**options)
+        self.worker_plugins["stop-http"] = cloudpickle.dumps(_stop_http())
 
     def start_http_server(self, *arguments: Any, **options: Any) -> None:
         super().start_http_server(*arguments, **options)
@@ -63,11 +65,11 @@ class _Below(Router):
         return self._routes.get_handler_delegate(request, ErrorHandler, {"status_code": 403})
 
 
-def stop_workers_http(client: Client) -> None:
+def _stop_http() -> WorkerPlugin:
     """Dask has no setting for this. Until a worker has joined, its server has no routes."""
 
     class StopHttp(WorkerPlugin):  # Defined here, so that it travels as code.
         def setup(self, worker: Worker) -> None:
             worker.http_server.stop()
 
-    client.register_plugin(StopHttp(), name="stop-http")
+    return StopHttp()
