@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date
 from difflib import get_close_matches
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, Literal, ParamSpec, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
@@ -20,6 +20,9 @@ AnyRegion = AnyPath | Sequence[float] | Sequence[Sequence[float]]
 AnyTime = str | date | float
 Rate = float | str
 DateOrder = Literal["dmy", "mdy"]
+MetadataClock = Literal["local", "utc"]
+
+ASSUMED_FPS = 25
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -99,8 +102,11 @@ def takes(
 class Method(Options):
     """What decides whether a pixel is foreground."""
 
-    fps: float = Field(
-        25, ge=0.001, le=1000, description="Frames a second, for footage that states no rate."
+    fps: float | None = Field(
+        None,
+        ge=0.001,
+        le=1000,
+        description="Frames a second of images, raw streams and AVI (default: their own, or 25).",
     )
     sensitivity: float = Field(
         0.5, gt=0, lt=1, description="Between 0 and 1: higher finds more, and more that is false."
@@ -125,6 +131,19 @@ class Archive(Options):
     )
     date_order: DateOrder | None = Field(
         None, title="dmy|mdy", description="How to read a date such as 01-02-2024 in a name."
+    )
+    name_format: tuple[str, ...] = Field(
+        (),
+        title="FORMAT",
+        description="How paths hold the time, as for strftime: %d%m%y-%H%M%S. Repeatable.",
+    )
+    metadata_clock: MetadataClock | None = Field(
+        None, title="local|utc", description="What the times in metadata are, whatever it says."
+    )
+    clock_offset: tuple[str, ...] = Field(
+        (),
+        title="[CAMERA=]OFFSET",
+        description="Add this to a wrong clock, such as +1h or gate=-90s. Repeatable.",
     )
     camera_pattern: str | None = Field(
         None,
@@ -160,16 +179,57 @@ class Archive(Options):
         except re.error as error:
             raise ValueError(f"not a regular expression: {error}") from None
 
-    @field_validator("ignore", mode="before")
+    @field_validator("ignore", "name_format", "clock_offset", mode="before")
     @classmethod
     def _one_or_many(cls, given: Any) -> Any:
         return (given,) if isinstance(given, str) else given
+
+    @field_validator("name_format")
+    @classmethod
+    def _whole_dates(cls, formats: tuple[str, ...]) -> tuple[str, ...]:
+        for codes in ("".join(re.findall("%(.?)", each.replace("%%", ""))) for each in formats):
+            if unknown := re.search("[^YymbBdjHIpMSfzZs]", codes):
+                raise ValueError(
+                    f"%{unknown[0]} is none of %Y %y %m %b %d %j %H %I %p %M %S %f %z %s"
+                )
+            has = partial(re.search, string=codes)
+            if not (has("s") or (has("[Yy]") and (has("j") or (has("[mbB]") and has("d"))))):
+                raise ValueError("a format needs a year, a month and a day, as in %Y%m%d_%H%M%S")
+            if has("I") and not has("p"):
+                raise ValueError("%I needs %p; the hour of a 24-hour clock is %H")
+        return formats
+
+    @field_validator("clock_offset")
+    @classmethod
+    def _offsets(cls, items: tuple[str, ...]) -> tuple[str, ...]:
+        for item in items:
+            offset_seconds(item.rpartition("=")[2])
+        return items
+
+
+def offset_seconds(text: str) -> float:
+    """`+1h30m`, `-90s`, `2d`, `-0:01:30` or a number of seconds."""
+    number = r"(\d{1,9}(?:\.\d+)?)"
+    units = "".join(rf"(?:{number} ?{unit} ?)?" for unit in ("d", "h", "m(?:in)?", "s?"))
+    forms = rf"([-+]?)(?=\d){units}", rf"([-+]?)(){number}:(\d\d):{number}"
+    typed = text.strip().lower().replace("\N{MINUS SIGN}", "-")
+    if not (found := re.fullmatch(forms[0], typed) or re.fullmatch(forms[1], typed)):
+        raise ValueError("give an offset such as +1h, -90s, +2d3h or -0:01:30")
+    sign, *parts = found.groups()
+    seconds = sum(float(n or 0) * unit for n, unit in zip(parts, (86400, 3600, 60, 1), strict=True))
+    return -seconds if sign == "-" else seconds
 
 
 class Settings(Archive, Method):
     """What decides the contents of a store. The store records it."""
 
     keep_frames: bool = Field(False, description="Keep the decoded frames in the store.")
+
+    @classmethod
+    def stored(cls, recorded: dict[str, Any]) -> Self:
+        """As a store has them. One of format 1 recorded the assumed rate as if it was given."""
+        assumed = "name_format" not in recorded and recorded.get("fps") == ASSUMED_FPS
+        return cls.of(**recorded | ({"fps": None} if assumed else {}))
 
 
 REBUILT = frozenset({"sensitivity", "absorb", "ignore"})

@@ -14,7 +14,7 @@ from bgdask.models.classifier import Classifier
 from bgdask.runtime.arrays import is_lazy, lazy_masks
 from bgdask.runtime.pool import node_threads
 from bgdask.runtime.tiles import on_threads
-from bgdask.settings import AnyPath, Compute, Method, Rate, takes
+from bgdask.settings import ASSUMED_FPS, AnyPath, Compute, Method, Rate, takes
 from bgdask.stages.masks.subtract import subtract_all
 
 
@@ -79,7 +79,7 @@ def _masks(
     frames: Any, seconds: Any, method: Method, compute: Compute, classifier: Classifier
 ) -> Any:
     _check(frames)
-    seconds = np.arange(len(frames)) / method.fps if seconds is None else seconds
+    seconds = np.arange(len(frames)) / (method.fps or ASSUMED_FPS) if seconds is None else seconds
     if is_lazy(frames):
         return lazy_masks(frames, seconds, method, classifier, compute.tile)
     footage, masks = ArrayFootage(frames, seconds), np.empty(frames.shape[:3], np.uint8)

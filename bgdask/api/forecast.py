@@ -141,6 +141,6 @@ def _camera(layout: Layout, state: State) -> CameraForecast:
         ),
         len(timeline),
         sum(len(rows) for cell, rows in layout.cells.items() if cell not in done),
-        len({source for source, _ in timeline.repeats}),
+        len({source for source, *_ in timeline.repeats}),
         timeline.placements[-1].clocked,
     )

@@ -41,7 +41,7 @@ class Outcome:
         skipped = (
             r.reason for r in store.unusable() if r.state == "skipped" and r.source in sources
         )
-        repeats = {source for each in store.each_camera() for source, _ in each.timeline.repeats}
+        repeats = {source for each in store.each_camera() for source, *_ in each.timeline.repeats}
         outcome = cls(
             str(store.root),
             tally.frames,

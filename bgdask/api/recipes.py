@@ -9,7 +9,7 @@ from bgdask.io.archive.regions import embed_masks, ignored
 from bgdask.io.store import Store
 from bgdask.io.store.state import Recipe
 from bgdask.models.classifier import Classifier
-from bgdask.settings import REBUILT, Compute, Settings
+from bgdask.settings import ASSUMED_FPS, REBUILT, Compute, Settings
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,8 @@ def _agree(name: str, store: Store, asked: Settings) -> bool:
         added = tuple(item for item in asked.ignore if item not in store.settings.ignore)
         return all(ignored(added, c.name, c.shape) is None for c in store.each_camera())
     before = getattr(store.settings, name)
+    if name == "fps":  # Format 1 did not record whether the assumed rate was given.
+        return (before or ASSUMED_FPS) == asked.fps
     return before == getattr(asked, name) or (name == "date_order" and before is None)
 
 

@@ -17,7 +17,7 @@ from bgdask.io.store import Store
 from bgdask.io.store.state import State
 from bgdask.io.store.writer import Writer, holds_store, writing
 from bgdask.runtime.pool import Pool, connect
-from bgdask.settings import AnyPath, Compute, DateOrder, Paths, Rate, Settings, takes
+from bgdask.settings import AnyPath, Compute, DateOrder, MetadataClock, Paths, Rate, Settings, takes
 from bgdask.stages.plan import Plan, unfinished, widest_margins
 from bgdask.words import count
 
@@ -33,6 +33,9 @@ def run(
     absorb: float | None = None,
     timezone: str | None = None,
     date_order: DateOrder | None = None,
+    name_format: Sequence[str] | None = None,
+    metadata_clock: MetadataClock | None = None,
+    clock_offset: Sequence[str] | None = None,
     camera_pattern: str | None = None,
     ignore: Sequence[str] | None = None,
     keep_frames: bool | None = None,
@@ -50,8 +53,8 @@ def run(
     >>> print(outcome)
     """
     request, started, root = Request.of(locals()), time.monotonic(), locate(out)
-    if_new = State.new(request.continuing(_existing(root)), SPAN_SECONDS)
-    found = _discover(footage)
+    recipe = request.continuing(_existing(root))
+    if_new, found = State.new(recipe, SPAN_SECONDS), _discover(footage, recipe.settings)
     with (
         connect(request.compute, preload=(process.__module__,)) as pool,
         writing(root, "run", if_new) as store,
@@ -74,6 +77,9 @@ def dry_run(
     absorb: float | None = None,
     timezone: str | None = None,
     date_order: DateOrder | None = None,
+    name_format: Sequence[str] | None = None,
+    metadata_clock: MetadataClock | None = None,
+    clock_offset: Sequence[str] | None = None,
     camera_pattern: str | None = None,
     ignore: Sequence[str] | None = None,
     keep_frames: bool | None = None,
@@ -89,7 +95,8 @@ def dry_run(
     """
     request, root = Request.of(locals()), locate(out)
     store = _existing(root)
-    recipe, found = request.continuing(store), _discover(footage)
+    recipe = request.continuing(store)
+    found = _discover(footage, recipe.settings)
     state = store.state if store and store.cameras else State.new(recipe, SPAN_SECONDS)
     with connect(request.compute) as pool, pool.without_batch_jobs() as indexers:
         cameras = index_footage(indexers, found.sources, recipe.settings, store)
@@ -108,9 +115,9 @@ def _index_and_lay_out(pool: Pool, found: Found, request: Request, store: Writer
     store.lay_out(recipe, indexed.changed, indexed.unusable, widest_margins(store.state))
 
 
-def _discover(footage: Paths) -> Found:
+def _discover(footage: Paths, settings: Settings) -> Found:
     given = [footage] if isinstance(footage, str | os.PathLike) else list(footage)
-    found = discover(given)
+    found = discover(given, settings.name_format)
     if not found.sources:
         raise UsageError(f"there is no footage in {', '.join(map(str, given)) or 'an empty list'}")
     return found

@@ -1,23 +1,27 @@
 """Group segments into cameras: by size and view, helped by names and folders."""
 
 import re
-import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import count
 
 from bgdask.io.archive import names
-from bgdask.io.archive.clock import without_dates
+from bgdask.io.archive.kinds import IMAGES
 from bgdask.io.archive.linking import Camera, link
+from bgdask.io.archive.name_forms import stated_camera, without_dates
+from bgdask.io.archive.names import valid_name
 from bgdask.io.footage.recording import Segment, SegmentKey
 from bgdask.settings import Archive
 
 Shape = tuple[int, int]
+Taken = dict[str, tuple[str, Shape]]
+"""Keyed without letter case, by which some file systems cannot tell folders apart."""
 _PLAIN_WORDS = re.compile(
     r"(in|input|img|image|frame|clip|part|seg|segment|rec|record|recording|vid|video|file|out|"
-    r"output|chunk|footage|capture|snapshot|dcim|media|dav|mp4|[^a-z]*)s?",
+    r"output|chunk|footage|capture|snapshot|dcim|media|dav|mp4|mp4record|[^a-z]*)s?",
     re.I | re.A,
 )
+_AROUND_A_NAME = " *_-.,"
 
 
 def group(
@@ -27,29 +31,40 @@ def group(
     segments, known = list(segments), known or {}
     if all(segment.key in known for segment in segments):
         return {segment.key: known[segment.key] for segment in segments}
-    segments.sort(key=lambda segment: (names.natural(segment.source), segment.first))
+    segments.sort(key=lambda each: (names.natural(each.source), each.track, each.first))
     order = {segment.key: number for number, segment in enumerate(segments)}
-    # Keyed without letter case, by which some file systems cannot tell folders apart.
-    taken = {name.casefold(): (name, (0, 0)) for name in known.values()}
+    taken: Taken = {name.casefold(): (name, (0, 0)) for name in known.values()}
     taken |= {
         name.casefold(): (name, segment.shape)
         for segment in segments
         if (name := known.get(segment.key))
     }
+    homes = {**known, **dict(_by_pattern(segments, settings.camera_pattern, known, taken))}
     by_size: dict[Shape, list[tuple[Segment, str | None]]] = defaultdict(list)
     for segment in segments:
-        name = known.get(segment.key) or _by_pattern(segment, settings.camera_pattern, taken)
-        by_size[segment.shape].append((segment, name))
+        by_size[segment.shape].append((segment, homes.get(segment.key)))
     cameras = [camera for shape in sorted(by_size) for camera in _cameras(by_size[shape])]
     for camera in sorted(
         cameras, key=lambda each: min(order[segment.key] for segment in each.segments)
     ):
         if camera.name is None:
-            camera.name = next(
-                name for name in _names(camera, taken) if name.casefold() not in taken
-            )
-            taken[camera.name.casefold()] = camera.name, camera.segments[0].shape
+            camera.name = _take(_names(camera, settings, taken), camera.segments[0], taken)
     return {segment.key: camera.name or "" for camera in cameras for segment in camera.segments}
+
+
+def title(name: str, segments: Sequence[Segment], settings: Archive) -> str:
+    """A camera's name as it was typed in its paths, given some of its segments."""
+    if not segments:
+        return name
+    typed = _matched(segments[0], settings.camera_pattern)
+    path = segments[0].source
+    for text in [typed] if typed else reversed(_words(segments, settings)):
+        for start in valid_name(text), valid_name(text, marks=False):
+            if name.casefold().startswith(start.casefold()) and (typed or text in path):
+                # Where typed names differ, the number that tells their folders apart is not needed.
+                ending = name[len(start) :]
+                return text + (re.sub(r"^-\d+(?=-|$)", "", ending) if typed else ending)
+    return name
 
 
 def _cameras(segments: list[tuple[Segment, str | None]]) -> list[Camera]:
@@ -59,52 +74,80 @@ def _cameras(segments: list[tuple[Segment, str | None]]) -> list[Camera]:
 
 
 def _by_pattern(
-    segment: Segment, pattern: str | None, taken: dict[str, tuple[str, Shape]]
-) -> str | None:
+    segments: list[Segment], pattern: str | None, known: Mapping[SegmentKey, str], taken: Taken
+) -> Iterator[tuple[SegmentKey, str]]:
+    """What is typed alike, but for letter case, is one camera for each size and track."""
+    homes: dict[tuple[str, Shape, int], str] = {}
+    bases: dict[str, str] = {}
+    for segment in sorted(segments if pattern else (), key=lambda each: each.key not in known):
+        if typed := _matched(segment, pattern):
+            text, name = typed.casefold(), known.get(segment.key)
+            if (kind := (text, segment.shape, segment.track)) not in homes:
+                base = bases.get(text, valid_name(typed)) + _track(segment)
+                if text in bases and base.casefold() in taken:
+                    base += "-{1}x{0}".format(*segment.shape)
+                held = taken.get(base.casefold())
+                # A stored camera whose segments are not at hand is known by its name alone.
+                unseen = held[0] if held and held[1] == (0, 0) else None
+                homes[kind] = name or unseen or _take(_numbered(base), segment, taken)
+                taken[homes[kind].casefold()] = homes[kind], segment.shape
+                bases.setdefault(text, homes[kind])
+            yield segment.key, name or homes[kind]
+
+
+def _matched(segment: Segment, pattern: str | None) -> str | None:
     match = re.search(pattern, segment.source) if pattern else None
-    if not match:
-        return None
-    wanted = valid_name("-".join(filter(None, match.groups())) or match[0])
-    name, shape = taken.setdefault(wanted.casefold(), (wanted, segment.shape))
-    if shape != segment.shape:
-        name = f"{name}-{segment.shape[1]}x{segment.shape[0]}"
-        taken[name.casefold()] = name, segment.shape
+    return match and ("-".join(filter(None, match.groups())) or match[0] or "camera")
+
+
+def _take(candidates: Iterable[str], segment: Segment, taken: Taken) -> str:
+    name = next(name for name in candidates if name.casefold() not in taken)
+    taken[name.casefold()] = name, segment.shape
     return name
 
 
-def _names(camera: Camera, taken: dict[str, tuple[str, Shape]]) -> Iterator[str]:
-    """Names for a camera, best first, from the parts of its path that all its files would have."""
-    families = {segment.source: names.family(segment.source) for segment in camera.segments[:200]}
+def _numbered(name: str) -> Iterator[str]:
+    yield name
+    yield from (f"{name}-{number}" for number in count(2))
+
+
+def _track(segment: Segment) -> str:
+    return f"-track{segment.track + 1}" if segment.track else ""
+
+
+def _names(camera: Camera, settings: Archive, taken: Taken) -> Iterator[str]:
+    """Names for a camera, best first."""
+    segment, words = camera.segments[0], _words(camera.segments, settings)
+    name = valid_name(words[-1]) + _track(segment)
+    yield name
+    if taken[name.casefold()][1] != segment.shape:
+        yield "{2}-{1}x{0}".format(*segment.shape, name)
+    own_name = words[-1] not in segment.source.rpartition("/")[0]
+    if len(camera.families) == 1 and len(words) > 1 and own_name:
+        yield f"{valid_name(words[-2])}-{name}"
+    yield from _numbered(name)
+
+
+def _words(segments: Sequence[Segment], settings: Archive) -> list[str]:
+    """The telling parts of a path that all of a camera's files would have. The last tells most."""
+    families = {segment.source: names.family(segment.source) for segment in segments[:200]}
     sizes = Counter(families.values())
     segment = min(
-        camera.segments[:200], key=lambda c: (-sizes[families[c.source]], len(c.source), c.source)
+        segments[:200], key=lambda c: (-sizes[families[c.source]], len(c.source), c.source)
     )
-    path = (
-        segment.source
-        if segment.images and "*" not in segment.source
-        else names.stem(segment.source)
-    )
-    *folders, last = (part.replace("*", " ") for part in without_dates(path).split("/"))
+    if stated := stated_camera(names.any_file(segment)):
+        return [stated]
+    is_folder = segment.images and names.suffix(segment.source) not in IMAGES
+    path = segment.source if is_folder else names.stem(segment.source)
+    *folders, last = without_dates(path, settings.name_format).split("/")
     label = names.label(last)
+    last = names.without_codes(last)
     plain = label[0] if label else re.sub(r"[hx]26[45]|(?<![^\W_])[0-9]+|[0-9]{2,}", " ", last)
-    words = [word for part in (*folders, plain) if (word := _telling(part))] or ["camera"]
-    yield words[-1]
-    height, width = segment.shape
-    if taken[words[-1].casefold()][1] != segment.shape:
-        yield f"{words[-1]}-{width}x{height}"
-    if len(camera.families) == 1 and len(words) > 1 and _telling(plain):
-        yield f"{words[-2]}-{words[-1]}"
-    yield from (f"{words[-1]}-{number}" for number in count(2))
+    parts = (part.replace("*", " ").strip(_AROUND_A_NAME) for part in (*folders, plain))
+    return list(filter(_is_telling, parts)) or ["camera"]
 
 
-def _telling(text: str) -> str | None:
-    if not re.search(r"[^\W\d_]", text):
-        return None
+def _is_telling(text: str) -> bool:
     name = valid_name(text)
-    return None if name.isascii() and _PLAIN_WORDS.fullmatch(name) else name
-
-
-def valid_name(text: str) -> str:
-    """Letters, digits, `_` and `-` only, so that it is safe in Zarr, a path or a command."""
-    words = re.findall(r"\w+", unicodedata.normalize("NFC", text))
-    return "-".join(words).strip("_-")[:48].rstrip("-") or "camera"
+    plain = name.isascii() and _PLAIN_WORDS.fullmatch(name)
+    return bool(re.search(r"[^\W\d_]", text)) and not plain

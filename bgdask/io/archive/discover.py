@@ -1,82 +1,72 @@
-"""Find the recordings among files, folders, globs and URLs. No file is opened."""
+"""Find the recordings among files, folders, globs and URLs. No recording is opened."""
 
 import hashlib
-import mimetypes
 import os
 import re
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from glob import has_magic
 from typing import NamedTuple
 
 from bgdask.errors import UsageError
-from bgdask.io.archive import names
+from bgdask.io.archive import clock, names
+from bgdask.io.archive.kinds import (
+    IMAGES,
+    UNREACHABLE,
+    VIDEOS,
+    holding_video,
+    recorders_extras,
+    sorted_out,
+)
 from bgdask.io.files.location import Location, Stat, locate
 from bgdask.io.footage.recording import Source
+from bgdask.io.footage.tiff import SUFFIXES as TIFFS
 from bgdask.settings import AnyPath
 
-VIDEOS = frozenset(
-    re.split(
-        r"\s+",
-        """mp4 m4v mov qt 3gp 3g2 f4v mkv webm avi divx ts mts m2ts m2t mpg mpeg mpe ps vob mod tod
-        m1v m2v asf wmv flv dav 264 h264 avc 265 h265 hevc mjpeg mjpg ivf mxf nut ogv y4m dv""",
-    )
-)
-IMAGES = frozenset({"jpg", "jpeg", "png", "bmp", "tif", "tiff"})
-_CLUTTER = frozenset({"log", "db", "ini", "idx", "thm", "lrv", "tmp", "nfo", "md5", "toml", "yaml"})
-_THUMBNAIL = re.compile(
-    r"(?<![a-z])(thumb(nail)?s?|previews?|posters?)(?![a-z])|\d-analyse\.", re.I
-)
-_EXPORT = re.compile(
-    r".+_frame\d{6,}((_overlay|_part\d+)?\.(mp4|mkv|asf)|_plate\.png)|bin\d{6,}\.png", re.S
-)
-"""The names that `bgdask export` gives. Such files repeat footage, under other times."""
-_HIDDEN = re.compile(r"/(\.|(@eaDir|__MACOSX|\$RECYCLE\.BIN|#recycle|lost\+found)(/|$))")
-
-
-UNREACHABLE = Stat(0, 0)
+_HEADER = re.compile(r"(?<![a-z])init(?![a-z]).*\.(mp4|m4s|m4v|cmfv)$", re.I)
 
 
 class Found(NamedTuple):
     sources: list[Source]
     passed_over: Counter[str]
     """How many files of each kind were not taken for footage."""
+    unread: dict[str, str]
+    """Those of them that hold video, each with its kind."""
 
 
-def discover(footage: Iterable[AnyPath]) -> Found:
+def discover(footage: Iterable[AnyPath], name_formats: Sequence[str] = ()) -> Found:
     """Every recording that the arguments name, once each, in natural order."""
-    videos: dict[str, Stat] = {}
-    images: dict[str, dict[str, Stat]] = defaultdict(dict)
-    others: dict[str, str] = {}
+    stats: dict[str, Stat] = {}
+    kinds: dict[str, str] = {}
     named = set()
     for argument in footage:
         root, files = _files(argument)
         named.add(root)
-        kinds = list(_sorted_out(root, files))
-        exports = {url for url in files if _EXPORT.fullmatch(url.rpartition("/")[2])}
-        has_more = any(kind in ("video", "image") and url not in exports for url, _, kind in kinds)
-        for url, stat, kind in kinds:
-            if has_more and url in exports:
-                others[url] = "exports"
-            elif kind == "video":
-                videos[url] = stat
-            elif kind == "image":
-                folder, _, name = url.rpartition("/")
-                images[folder][name] = stat
-            else:
-                others[url] = kind
-    passed_over = Counter(kind for url, kind in others.items() if url not in videos)
-    sources = [Source(url, fingerprint(stat)) for url, stat in videos.items()]
-    beside: dict[str, set[str]] = defaultdict(set)
-    for url in videos if images else ():
-        folder, _, name = url.rpartition("/")
-        beside[folder].add(names.stem(name))
-    for folder, stats in images.items():
-        found = _image_sources(folder, stats, beside[folder], alone=folder in named)
-        passed_over["still pictures"] += len(stats) - sum(len(each.images) for each in found)
+        stats |= files
+        for url, kind in sorted_out(root, files).items():
+            if kinds.get(url) not in ("video", "image"):
+                kinds[url] = kind
+    kinds |= dict.fromkeys(set(recorders_extras(kinds)) - named, "recorders' clips and snapshots")
+    videos: dict[str, dict[str, Stat]] = defaultdict(dict)
+    images: dict[str, dict[str, Stat]] = defaultdict(dict)
+    others = {}
+    for url, kind in kinds.items():
+        if kind in ("video", "image"):
+            folder, _, name = url.rpartition("/")
+            (videos if kind == "video" else images)[folder][name] = stats[url]
+        else:
+            others[url] = stats[url]
+    passed_over = Counter(map(kinds.__getitem__, others))
+    sources = [source for folder, own in videos.items() for source in _video_sources(folder, own)]
+    for folder, own in images.items():
+        beside = set(map(names.stem, videos.get(folder, ())))
+        found = _image_sources(folder, own, beside, name_formats, alone=folder in named)
+        passed_over["still pictures"] += len(own) - sum(len(each.images) for each in found)
         sources += found
-    return Found(sorted(sources, key=lambda source: names.natural(source.url)), +passed_over)
+    sources.sort(key=lambda source: names.natural(source.url))
+    unread = {url: kinds[url] for url in sorted(holding_video(others), key=names.natural)}
+    return Found(sources, +passed_over, unread)
 
 
 def fingerprint(stat: Stat) -> str:
@@ -92,9 +82,11 @@ def is_present(url: str, expected: str) -> bool:
 
 
 def folder_of(url: str) -> Location:
-    """The folder of a series of images, whose address may end in a pattern such as `left*.png`."""
+    """The folder of a series of images, whose address may end in `left*.png` or in a stack."""
     where = locate(url)
-    return where.parent if "*" in where.name and names.suffix(where.name) in IMAGES else where
+    suffix = names.suffix(where.name)
+    is_file = suffix in IMAGES and ("*" in where.name or (suffix in TIFFS and not where.is_dir()))
+    return where.parent if is_file else where
 
 
 def _files(argument: AnyPath) -> tuple[str, dict[str, Stat]]:
@@ -146,53 +138,40 @@ def _below(root: Location) -> Iterator[tuple[str, Stat]]:
             yield url, UNREACHABLE
 
 
-def _sorted_out(root: str, files: dict[str, Stat]) -> Iterator[tuple[str, Stat, str]]:
-    """Each file with its kind: `video`, `image`, or the words for why it is passed over."""
-    groups = {url.removesuffix("zarr.json") for url in files if url.endswith("/zarr.json")}
-    stores = tuple(url for url in groups if url[:-1].rpartition("/")[0] + "/" not in groups)
-    sequences = {url.rpartition("/input/")[0] for url in files if "/input/" in url}
-    for url, stat in files.items():
-        below, name = url[len(root) :], url.rpartition("/")[2]
-        suffix = names.suffix(name)
-        if url.startswith(stores):
-            if url.removesuffix("zarr.json") not in stores:
-                continue
-            kind = "stores"
-        elif name.startswith("._") or _HIDDEN.search(below):
-            kind = "hidden files"
-        elif suffix in IMAGES and url.rpartition("/groundtruth/")[0] in sequences:
-            kind = "labels"
-        elif suffix in IMAGES:
-            kind = "still pictures" if _THUMBNAIL.search(below) else "image"
-        elif suffix in VIDEOS or stat is UNREACHABLE or (not below and _may_be_video(name)):
-            kind = "video"
-        else:
-            kind = "other files"
-        yield url, stat, kind
-
-
-def _may_be_video(name: str) -> bool:
-    """A file that is named outright is tried whatever its suffix, unless that is a known one."""
-    kind = mimetypes.guess_type(name)[0] or "video/"
-    unknown = kind.startswith("video/") or kind == "application/octet-stream"
-    return unknown and names.suffix(name) not in _CLUTTER and not name.startswith(".")
+def _video_sources(folder: str, stats: dict[str, Stat]) -> Iterator[Source]:
+    """Each with the header that it would need as a fragment: the one that is named most alike."""
+    headers = sorted(name for name in stats if "init" in name.lower() and _HEADER.search(name))
+    counted = clock.are_counted(stats)
+    for name, stat in stats.items():
+        header = names.most_alike(name, headers) if headers else ""
+        yield Source(f"{folder}/{name}", fingerprint(stat), (), (), header, counted)
 
 
 def _image_sources(
-    folder: str, stats: dict[str, Stat], videos: set[str], *, alone: bool
+    folder: str, stats: dict[str, Stat], videos: set[str], formats: Sequence[str], *, alone: bool
 ) -> list[Source]:
-    """Each numbered series in a folder. Beside videos, a picture or two for each is no series."""
-    series = names.series_in(
+    """Each numbered series in a folder, and each other TIFF, which may be a stack.
+
+    Beside videos, a picture or two for each is no series.
+    """
+    own = [
         name for name in stats if videos.isdisjoint({stem := names.stem(name), names.stem(stem)})
-    )
+    ]
     least = 1 if alone and len(stats) == 1 and not videos else 2 + 2 * len(videos)
+    series = names.series_in(own, formats)
     kept = {key: files for key, files in series.items() if "*" in key and len(files) >= least}
-    sources = []
+    found = {}
     for key, files in kept.items():
         files.sort(key=lambda name: (names.natural(names.stem(name)), name))
-        listing = repr([(name, *stats[name]) for name in files]).encode()
-        url = folder if len(kept) == 1 else f"{folder}/{key}.{names.suffix(files[0])}"
-        digest = hashlib.sha256(listing).hexdigest()[:24]
-        fingerprints = tuple(zlib.crc32(fingerprint(stats[name]).encode()) for name in files)
-        sources.append(Source(url, f"{digest}/{files[0]}/{files[-1]}", tuple(files), fingerprints))
-    return sources
+        found[folder if len(kept) == 1 else f"{folder}/{key}.{names.suffix(files[0])}"] = files
+    rest = set(stats).difference(*kept.values())
+    found |= {f"{folder}/{name}": [name] for name in rest if names.suffix(name) in TIFFS}
+    counted = clock.are_counted(stats)
+    return [_image_source(url, files, stats, counted) for url, files in found.items()]
+
+
+def _image_source(url: str, files: list[str], stats: dict[str, Stat], counted: bool) -> Source:
+    listing = repr([(name, *stats[name]) for name in files]).encode()
+    whole = f"{hashlib.sha256(listing).hexdigest()[:24]}/{files[0]}/{files[-1]}"
+    each = tuple(zlib.crc32(fingerprint(stats[name]).encode()) for name in files)
+    return Source(url, whole, tuple(files), each, counted=counted)

@@ -1,13 +1,12 @@
 """Index one recording: its frames, times, sizes, view and state."""
 
-from dataclasses import replace
-
 import av
 
 from bgdask.io.archive import clock, names
+from bgdask.io.archive.clock import Clock
 from bgdask.io.archive.images import index_images
-from bgdask.io.footage.recording import NS, Condition, NoVideo, Recording, Source, Unusable
-from bgdask.io.footage.video.index import index_video
+from bgdask.io.footage.recording import NS, Condition, NoVideo, Recording, Segment, Source, Unusable
+from bgdask.io.footage.video.index import Stated, index_video
 from bgdask.settings import Settings
 
 
@@ -28,35 +27,55 @@ def failed(source: Source, reason: str) -> Recording:
 
 
 def _index(source: Source, settings: Settings) -> Recording:
-    if source.images:
-        segments, faults, start = index_images(source, settings)
-        start = start or clock.from_name(source.url, settings.timezone, settings.date_order)
-    else:
-        segments, faults, created = index_video(source, settings.fps)
-        start = _start(source, clock.from_metadata(created, settings.timezone), settings)
+    segments, faults, start = (index_images if source.images else _index_video)(source, settings)
+    if settings.name_format and not (start and start.origin == "format"):
+        segments = [clock.doubted(each, "no --name-format fits the name") for each in segments]
     if start:
-        segments = [replace(segment, **start._asdict()) for segment in segments]
+        segments = list(map(start.set_on, segments))
     state: Condition = "partial" if faults else "ok"
     return Recording(source.url, source.fingerprint, state, "; ".join(faults), tuple(segments))
 
 
-def _start(source: Source, tagged: clock.Clock | None, settings: Settings) -> clock.Clock | None:
+def _index_video(
+    source: Source, settings: Settings
+) -> tuple[list[Segment], list[str], Clock | None]:
+    named = _named(source, settings, "dmy")
+    stated = Stated(settings.fps, named.seconds if named else None)
+    segments, faults, created = index_video(source, stated)
+    tagged = clock.from_metadata(created, settings)
+    start = _start(source, tagged, settings)
+    if start and tagged and not tagged.repeat:
+        start = start.at_pass(tagged.clock)
+    if start and start.repeat:  # A file is last written to when it ends.
+        length = max(segment.start + segment.duration for segment in segments)
+        start = start.at_pass(int(source.fingerprint.partition("-")[2]) - round(length * NS))
+    return segments, faults, start
+
+
+def _named(source: Source, settings: Settings, date_order: str | None = None) -> Clock | None:
+    if date_order and not settings.date_order:
+        settings = settings.model_copy(update={"date_order": date_order})
+    return clock.from_name(names.stem(source.url), settings, counted=source.counted)
+
+
+def _start(source: Source, tagged: Clock | None, settings: Settings) -> Clock | None:
     """The name's clock, since tools rewrite metadata. Metadata settles what a name leaves open."""
     try:
-        named = clock.from_name(names.stem(source.url), settings.timezone, settings.date_order)
+        named = _named(source, settings)
     except Unusable:
         for order in ("dmy", "mdy"):
-            named = clock.from_name(names.stem(source.url), settings.timezone, order)
+            named = _named(source, settings, order)
             if named and tagged and abs(named.clock - tagged.clock) < 86400 * NS:
                 return named
         raise
-    if not named:
-        return tagged
-    if tagged and named.precision > 1 and 0 <= tagged.clock - named.clock < named.precision * NS:
-        return tagged
-    if named.repeat:
-        written = tagged.clock if tagged else int(source.fingerprint.partition("-")[2])
-        passes = (written - named.clock) // (named.repeat * NS)
-        if passes in (0, 1):
-            return named._replace(clock=named.clock + passes * named.repeat * NS, repeat=0)
+    if not (named and tagged):
+        return named or tagged
+    ahead = (named.clock - tagged.clock) / NS
+    if named.precision > 1 and 0 <= -ahead < named.precision:
+        return tagged._replace(doubt="")
+    by_a_zone = 1800 - 5 < abs(ahead) < 14 * 3600 + 5 and (ahead + 5) % 1800 < 10
+    if by_a_zone and named.zone == settings.timezone == "UTC":
+        hours = round(ahead / 1800) / 2
+        doubt = f"the name is {hours:+g} h from the metadata; if it is local time, give --timezone"
+        return named._replace(doubt=doubt)
     return named

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from bgdask.errors import UsageError
-from bgdask.io.archive.discover import IMAGES
+from bgdask.io.archive.kinds import IMAGES
 from bgdask.io.archive.names import suffix
 
 MOVING, UNKNOWN, SHADOW = 255, 170, 50

@@ -30,24 +30,30 @@ class Camera:
     """The segments that are known so far to be one camera's."""
 
     name: str | None = None
-    label: int | None = None
-    """The number in `cam2` or `ch02`. Files with different numbers are different cameras."""
+    label: int | str | None = None
+    """The number in `cam2` or `ch02`, or the camera's folder in a recorder's layout."""
+    track: int | None = None
+    """Segments of different labels, or of different tracks, are different cameras."""
     segments: list[Segment] = field(default_factory=list)
     families: set[str] = field(default_factory=set)
     looks: list[bytes] = field(default_factory=list)
 
     @classmethod
     def of(cls, segment: Segment) -> "Camera":
-        label = names.label(segment.source)
-        return cls(None, label[1] if label else None, [segment], {names.family(segment.source)})
+        label, family = names.identity(segment), names.family(segment.source)
+        return cls(None, label, segment.track, [segment], {family})
 
     def admits(self, other: "Camera") -> bool:
         labels_agree = None in (self.label, other.label) or self.label == other.label
-        return labels_agree and other is not self and not (self.name and other.name)
+        tracks_agree = self.track == other.track
+        return (
+            labels_agree and tracks_agree and other is not self and not (self.name and other.name)
+        )
 
     def take(self, other: "Camera") -> None:
         self.name = self.name or other.name
         self.label = other.label if self.label is None else self.label
+        self.track = other.track
         self.segments += other.segments
         self.families |= other.families
         self.looks += other.looks

@@ -1,7 +1,6 @@
 """Footage over consecutive rows of a timeline."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -10,15 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bgdask.errors import UsageError
-from bgdask.io.archive.discover import discover, fingerprint, folder_of
-from bgdask.io.archive.images import ImageDecoder, file_names
+from bgdask.io.archive.decoding import frames_of, scale_for
+from bgdask.io.archive.discover import discover
 from bgdask.io.archive.index import index_recording
 from bgdask.io.archive.timeline import Rows, Timeline
-from bgdask.io.files.location import locate
+from bgdask.io.footage.deep import Scale
 from bgdask.io.footage.frames import Box, Frame
-from bgdask.io.footage.pictures import shown
-from bgdask.io.footage.recording import LOST, NS, Segment, Unusable
-from bgdask.io.footage.video.decode import Decoded, decode_rows
+from bgdask.io.footage.recording import NS, Segment, Unusable
+from bgdask.io.footage.video.decode import Decoded
 from bgdask.settings import AnyPath, Settings
 
 DAMAGED = "the file is damaged"
@@ -101,25 +99,17 @@ class FrameReader:
                 loss.reason = _reason(error)
                 yield from [None] * (len(own) - done)
 
-    def _decode(self, segment: Segment, rows: NDArray[np.int64]) -> Iterator[Decoded]:
+    def _decode(self, segment: Segment, rows: NDArray[np.int64]) -> Iterator[Decoded[Frame]]:
         if segment.source in self._barred:
             raise Unusable(self._barred[segment.source])
-        if segment.images:
-            return _decode_images(segment, rows)
-        if fingerprint(locate(segment.source).stat()) != segment.fingerprint:
-            raise Unusable("the file has changed since it was indexed")
-        return decode_rows(segment, rows)
+        return frames_of(segment, rows, self._scale if segment.deep else None)
 
-
-def _decode_images(segment: Segment, rows: NDArray[np.int64]) -> Iterator[Decoded]:
-    folder, files, decoder = folder_of(segment.source), file_names(segment.images), ImageDecoder()
-    for number in segment.frames.packet[rows].tolist():
-        frame = None
-        with suppress(Unusable, OSError, av.FFmpegError):  # The caller notes the loss.
-            if number != LOST:
-                picture = decoder.decode((folder / files[number]).read_bytes())
-                frame = shown(picture, segment.orientation)
-        yield (frame if frame and frame.y.shape == segment.shape else None), False
+    @cached_property
+    def _scale(self) -> Scale:
+        """One for all its rows, so that the files in which they lie make no difference."""
+        placements = self.timeline.placements
+        deep = [p for p in placements if p.segment.deep and p.segment.source not in self._barred]
+        return scale_for([(p.segment, range(p.skip, p.skip + p.rows)) for p in deep])
 
 
 def _reason(error: Exception) -> str:
@@ -128,7 +118,7 @@ def _reason(error: Exception) -> str:
     return f"it cannot be read ({error.strerror})" if hasattr(error, "strerror") else str(error)
 
 
-def open_footage(path: AnyPath, fps: float = 25) -> FrameReader:
+def open_footage(path: AnyPath, fps: float | None = None) -> FrameReader:
     """All of one video, or of one folder of images, just as a job reads it."""
     sources = discover([path]).sources
     if len(sources) != 1:

@@ -66,7 +66,7 @@ def _after(last: Segment, segment: Segment) -> Segment:
 def _time(source: Source, name: str, settings: Settings) -> int | None:
     with suppress(Unusable):
         path = names.stem(f"{folder_of(source.url)}/{name}")
-        if found := clock.from_name(path, settings.timezone, settings.date_order):
+        if found := clock.from_name(path, settings):
             return found.clock
     return None
 

@@ -31,7 +31,7 @@ class Local(Location):
         return Stat(found.st_size, found.st_mtime_ns)
 
     def names(self) -> list[str]:
-        return sorted(child.name for child in self.path.iterdir()) if self.is_dir() else []
+        return sorted(os.listdir(self.url)) if self.is_dir() else []  # noqa: PTH208 (quicker)
 
     def walk(
         self, *, closed_by: str = "", unreachable: list[str] | None = None

@@ -15,6 +15,11 @@ BACKGROUND, FOREGROUND, UNPROCESSED = 0, 1, 255
 _local = threading.local()
 
 
+def converter() -> VideoReformatter:
+    """Setting one up costs more than using it, so each thread keeps its own."""
+    return vars(_local).setdefault("converter", VideoReformatter())
+
+
 class Box(NamedTuple):
     """A rectangle of pixels. `x1` and `y1` lie just outside it."""
 
@@ -46,9 +51,7 @@ class Frame(NamedTuple):
         kind = picture.format.name
         full_range = kind == "yuvj420p" or picture.color_range == ColorRange.JPEG
         if kind not in ("yuv420p", "yuvj420p"):
-            # Setting a converter up costs more than using it, so each thread keeps one.
-            converter = vars(_local).setdefault("converter", VideoReformatter())
-            picture = converter.reformat(
+            picture = converter().reformat(
                 picture, format="yuv420p", dst_color_range="MPEG", threads=1
             )
             full_range = False
@@ -63,6 +66,8 @@ class Frame(NamedTuple):
 
     @classmethod
     def from_rgb(cls, rgb: NDArray[np.uint8]) -> "Frame":
+        """A picture of (y, x, 3), or a grey one of (y, x)."""
+        rgb = rgb if rgb.ndim == 3 else np.dstack([rgb] * 3)
         return cls.from_av(av.VideoFrame.from_ndarray(np.ascontiguousarray(rgb), format="rgb24"))
 
     def to_av(self) -> av.VideoFrame:

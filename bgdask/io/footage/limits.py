@@ -9,6 +9,9 @@ MAX_FRAMES = 10_000_000
 """In one recording: over four days at 25 frames a second."""
 MAX_SECONDS = 10 * 366 * 86400
 MAX_SIZE_CHANGES = 1000
+MAX_TRACKS = 64
+MAX_HEADER_BYTES = 1 << 18
+"""Of the `init.mp4` of a fragmented stream."""
 MAX_CAMERAS = 2000
 HANG_SECONDS = 60
 
@@ -21,6 +24,11 @@ def check_size(width: int, height: int) -> None:
 def check_size_changes(changes: int) -> None:
     if changes > MAX_SIZE_CHANGES:
         raise Unusable(f"its frame size changes over {MAX_SIZE_CHANGES:,} times")
+
+
+def check_tracks(tracks: int) -> None:
+    if tracks > MAX_TRACKS:
+        raise Unusable(f"its {tracks:,} video tracks are over the limit of {MAX_TRACKS}")
 
 
 def check_frames(frames: int) -> None:

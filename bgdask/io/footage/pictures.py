@@ -6,6 +6,7 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
+from bgdask.io.footage.deep import Picture, Scale, is_deep, scaled
 from bgdask.io.footage.frames import Frame
 
 # For each Exif orientation: whether to transpose, and then the steps down and across.
@@ -36,8 +37,21 @@ def upright(plane: NDArray[np.uint8], orientation: int) -> NDArray[np.uint8]:
     return np.ascontiguousarray((plane.T if transposed else plane)[::down, ::across])
 
 
-def shown(picture: av.VideoFrame, orientation: int) -> Frame:
-    frame = Frame.from_av(picture)
+def shown(picture: Picture, orientation: int, scale: Scale | None = None) -> Frame:
+    """Without a `scale`, a video's deep pixels are shown over their format's whole range."""
+    if scale and is_deep(picture):
+        frame = scaled(picture, scale)
+    elif isinstance(picture, np.ndarray):
+        frame = Frame.from_rgb(picture)
+    else:
+        frame = Frame.from_av(picture)
     if orientation == 1:
         return frame
     return Frame(*(upright(plane, orientation) for plane in frame))
+
+
+def shape_of(picture: Picture, orientation: int) -> tuple[int, int]:
+    """Its height and width when it is shown."""
+    if isinstance(picture, np.ndarray):
+        return shown_shape(picture.shape[0], picture.shape[1], orientation)
+    return shown_shape(picture.height, picture.width, orientation)

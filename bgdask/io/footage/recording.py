@@ -16,7 +16,7 @@ GAP_SECONDS = 1.0
 """Less time than this missing between two frames is no gap."""
 
 Condition = Literal["ok", "partial", "failed", "skipped"]
-SegmentKey = tuple[str, int]
+SegmentKey = tuple[str, str, int, int]
 
 
 class Source(NamedTuple):
@@ -29,6 +29,10 @@ class Source(NamedTuple):
     """For a folder of frames, their names in order."""
     image_fingerprints: tuple[int, ...] = ()
     """For each of those, 32 bits that change when the file does."""
+    header: str = ""
+    """The name of the file beside it that describes the stream, should it be a fragment of one."""
+    counted: bool = False
+    """Whether the names in its folder put a counter after the time, where a zone could be."""
 
 
 class FrameTable(NamedTuple):
@@ -104,6 +108,14 @@ class Segment:
     """Those of its own rows' files."""
     image_digests: bytes = b""
     """A CRC-32 of each of those files."""
+    pages: bytes = b""
+    """If any of those files is a stack, each row's page. A stack is named once for each row."""
+    track: int = 0
+    """Which of its file's video streams it is of: 0 for the widest, then in the file's order."""
+    header: bytes = b""
+    """For a fragment of a stream, the header that must be read before it."""
+    deep: bool = False
+    """Whether its pixels have over 8 bits, and need a scale."""
     content: Content | None = None
     clock: int | None = None
     """When the recording starts, in UTC nanoseconds."""
@@ -112,7 +124,13 @@ class Segment:
     repeat: int = 0
     """If clocks went back over that local time, the seconds until it came again."""
     origin: str = ""
-    """Where the clock was read: `name` or `metadata`."""
+    """Where the clock was read: `name`, `format` (the user's, of a name), `metadata` or `exif`."""
+    zone: str = ""
+    """The time zone in which it was read."""
+    correction: int = 0
+    """The nanoseconds that --clock-offset has added to it."""
+    doubt: str = ""
+    """A line for each reason why its times may be wrong, with the option that settles it."""
     damage: str = ""
     """What indexing found wrong with its recording."""
 
@@ -155,7 +173,7 @@ class Segment:
 
     @property
     def key(self) -> SegmentKey:
-        return self.source, self.first
+        return self.source, self.fingerprint, self.first, self.track
 
     @property
     def period(self) -> float:
@@ -182,4 +200,4 @@ class Unusable(Exception):
 
 
 class NoVideo(Unusable):
-    """A sound file, say: nothing is wrong with it."""
+    """Nothing is wrong with the file. The message names its kind, such as `sound files`."""

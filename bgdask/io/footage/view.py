@@ -13,7 +13,8 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
-from bgdask.io.footage.pictures import shown_shape, upright
+from bgdask.io.footage.deep import Picture, is_deep, sample, scale_of
+from bgdask.io.footage.pictures import shown, shown_shape, upright
 
 CELLS = (18, 24)
 LENGTH = 2 * CELLS[0] * CELLS[1]
@@ -26,8 +27,10 @@ _DARK, _DIM = 32, 80
 _local = threading.local()
 
 
-def glimpse(picture: av.VideoFrame, orientation: int = 1) -> NDArray[np.uint8]:
+def glimpse(picture: Picture, orientation: int = 1) -> NDArray[np.uint8]:
     """A small upright copy, as planes of Y, U and V."""
+    if not isinstance(picture, av.VideoFrame) or is_deep(picture):
+        picture = shown(picture, 1, scale_of([sample(picture)])).to_av()
     height, width = shown_shape(CELLS[0] * _CELL + 2, CELLS[1] * _CELL + 2, orientation)
     scaler = vars(_local).setdefault("scaler", VideoReformatter())
     small = scaler.reformat(

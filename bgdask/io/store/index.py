@@ -28,7 +28,7 @@ class RecordingIndex:
         numbers = {segment.key: number for number, segment in enumerate(self.segments)}
         return {
             "recordings": [RECORDING.dump(recording) for recording in self.recordings.values()],
-            "segments": list(numbers),
+            "segments": [(s.source, s.first, *[s.track] * bool(s.track)) for s in self.segments],
             "placements": [
                 (numbers[placed.segment.key], *placed[1:]) for placed in self.timeline.placements
             ],
@@ -40,11 +40,11 @@ class RecordingIndex:
     def from_json(cls, document: dict[str, Any]) -> "RecordingIndex":
         recordings = {r["source"]: RECORDING.load(r) for r in document["recordings"]}
         by_key = {
-            segment.key: segment
+            (segment.source, segment.first, *[segment.track] * bool(segment.track)): segment
             for recording in recordings.values()
             for segment in recording.segments
         }
-        segments = [by_key[source, first] for source, first in document["segments"]]
+        segments = [by_key[tuple(key)] for key in document["segments"]]
         placements = tuple(
             PlacedSegment(segments[number], *rest) for number, *rest in document["placements"]
         )

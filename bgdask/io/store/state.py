@@ -82,7 +82,7 @@ class State:
         found = read_document(root, paths.STATE)
         _check_version(root, found["format_version"])
         recipes = {
-            name: Recipe(Settings.of(**recipe["settings"]), recipe["classifier"])
+            name: Recipe(Settings.stored(recipe["settings"]), recipe["classifier"])
             for name, recipe in found["recipes"].items()
         }
         groups = {name: Group.from_json(group) for name, group in found["groups"].items()}

@@ -57,7 +57,7 @@ def recording_states(
         for source, recording in camera.ledger.recordings.items():
             tally = _Tally(recording.state == "partial", [recording.reason])
             tallies.setdefault(source, tally).cameras.append(camera.name)
-        for (source, _), note in camera.timeline.repeats.items():
+        for (source, *_), note in camera.timeline.repeats.items():
             tallies[source].reasons.append(note)
         _count_rows(camera, tallies)
         _count_faults(camera, tallies)

@@ -53,7 +53,7 @@ def utc(ns):
     ],
 )
 def test_clocks_in_names(path):
-    assert utc(from_name(f"/footage/{path}", "UTC", None).clock) == "2024-01-31T23:59:59"
+    assert utc(from_name(f"/footage/{path}", Settings.of()).clock) == "2024-01-31T23:59:59"
 
 
 @pytest.mark.parametrize(
@@ -74,7 +74,7 @@ def test_clocks_in_names(path):
     ],
 )
 def test_a_counter_is_not_a_clock(path):
-    assert from_name(f"/footage/{path}", "UTC", None) is None
+    assert from_name(f"/footage/{path}", Settings.of()) is None
 
 
 @pytest.mark.parametrize("name", ["2024-01-31/clip_{:06}", "20240131_{:06}", "2024-01-31/23/{:04}"])
@@ -90,7 +90,7 @@ def test_a_counter_that_looks_like_a_time_is_found_out_by_its_series(tmp_path, n
 
 def test_fractions_and_minutes_keep_their_precision():
     fine, coarse = (
-        from_name(name, "UTC", None) for name in ("20240131_235959.25", "20240131T2359")
+        from_name(name, Settings.of()) for name in ("20240131_235959.25", "20240131T2359")
     )
     assert (utc(fine.clock), fine.precision) == ("2024-01-31T23:59:59.250", 0.01)
     assert (utc(coarse.clock), coarse.precision) == ("2024-01-31T23:59:00", 60)

@@ -59,7 +59,9 @@ def test_a_copy_counts_once(tmp_path, copy):
     shutil.copy(parts[1], tmp_path / copy)
     [timeline] = cameras(tmp_path).values()
     assert timeline.sources(range(len(timeline))) == list(map(str, parts))
-    assert timeline.repeats == {(str(tmp_path / copy), 0): f"a copy of {parts[1]}"}
+    assert {key[0]: note for key, note in timeline.repeats.items()} == {
+        str(tmp_path / copy): f"a copy of {parts[1]}"
+    }
 
 
 @pytest.mark.parametrize("copy", ["{} copy", "{} (1)", "old/{}"])
@@ -84,7 +86,7 @@ def test_overlaps_copies_and_missing_hours():
     assert np.allclose(seconds(timeline), np.r_[0:225, 180_000:180_050] / 25)
     assert list(timeline.gaps()) == [(225, (NOON + 9) * NS, (NOON + 7200) * NS)]
     assert timeline.rows(np.array([99, 100])).frame.tolist() == [99, 25]
-    assert [source for source, _ in timeline.repeats] == [
+    assert [source for source, *_ in timeline.repeats] == [
         "/a/copy.mp4",
         "/a/b.mp4",
         "/a/inside.mp4",

@@ -45,7 +45,7 @@ def _prefixed_units(data: bytes) -> Iterator[bytes]:
 
 def starts_with(segment: Segment, earlier: Content) -> bool:
     """Whether a segment's file begins with the packets that another file once held."""
-    with Video(segment.source) as video:
+    with Video.of(segment) as video:
         digester = Digester(video)
         for packet in islice(video.packets(), earlier.packets):
             digester.add(packet)

@@ -5,23 +5,26 @@ damage can depend on all that it has seen, so a damaged group is decoded again b
 """
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from copy import deepcopy
 from itertools import chain, takewhile
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import av
 import numpy as np
 from av.video.frame import PictureType
 from numpy.typing import NDArray
 
-from bgdask.io.footage.frames import Frame
-from bgdask.io.footage.pictures import shown, shown_shape
+from bgdask.io.footage.deep import Picture
+from bgdask.io.footage.pictures import shape_of
 from bgdask.io.footage.recording import LOST, FrameTable, Segment
 from bgdask.io.footage.video.demux import Video
 
-Decoded = tuple[Frame | None, bool]
-"""A frame unless it is lost, and whether damage may show in it."""
+Shown = TypeVar("Shown")
+Decoded = tuple[Shown | None, bool]
+"""What was made of a picture unless it is lost, and whether damage may show in it."""
+Show = Callable[[Picture], Shown]
 _DELAY = 34
 """More packets than any decoder holds a frame back for."""
 _SEEK_BEYOND = 100
@@ -32,13 +35,13 @@ class Tape:
     """A file's packets by their number."""
 
     def __init__(self, segment: Segment, *, strict: bool) -> None:
-        self._url, self._strict = segment.source, strict
+        self._segment, self._strict = segment, strict
         self._marks = segment.frames.marks
         self._numbers = {(pos, size): number for number, pos, size, _ in self._marks.tolist()}
         self._open()
 
     def _open(self) -> None:
-        self.video = Video(self._url)
+        self.video = Video.of(self._segment)
         self.video.prepare(strict=self._strict)
         self._packets = self.video.packets()
         self._next = 0
@@ -98,7 +101,9 @@ class _Group(NamedTuple):
     after_loss: bool
 
 
-def decode_rows(segment: Segment, rows: NDArray[np.int64]) -> Iterator[Decoded]:
+def decode_rows(
+    segment: Segment, rows: NDArray[np.int64], show: Show[Shown]
+) -> Iterator[Decoded[Shown]]:
     """One result for each of a segment's ascending `rows`."""
     tape = None
     try:
@@ -106,14 +111,14 @@ def decode_rows(segment: Segment, rows: NDArray[np.int64]) -> Iterator[Decoded]:
             done = 0
             if LOST not in group.packets:
                 tape = tape or Tape(segment, strict=True)
-                for frame in _while_sound(segment, tape, group, wanted):
+                for frame in map(show, _while_sound(segment, tape, group, wanted)):
                     done += 1
                     yield frame, False
             if done < len(wanted):
                 if tape:
                     tape.video.close()
                 tape = Tape(segment, strict=False)
-                yield from _salvaged(segment, tape, group, wanted[done:])
+                yield from _salvaged(segment, tape, group, wanted[done:], show)
                 tape.video.close()
                 tape = None
     finally:
@@ -150,8 +155,10 @@ def _pictures(tape: Tape, group: _Group, first: int, last: int) -> Iterator[av.V
                 del pictures[0]
 
 
-def _while_sound(segment: Segment, tape: Tape, group: _Group, wanted: list[int]) -> Iterator[Frame]:
-    """The frames of the `wanted` packets, up to the first sign of damage."""
+def _while_sound(
+    segment: Segment, tape: Tape, group: _Group, wanted: list[int]
+) -> Iterator[av.VideoFrame]:
+    """The pictures of the `wanted` packets, up to the first sign of damage."""
     pictures = _pictures(tape, group, group.entry, max(wanted))
     early: dict[int, av.VideoFrame] = {}
     needed = set(wanted)
@@ -164,13 +171,15 @@ def _while_sound(segment: Segment, tape: Tape, group: _Group, wanted: list[int])
                 return
             if picture.pts is not None and picture.pts in needed and _fits(segment, picture):
                 early[picture.pts] = picture
-        yield shown(early.pop(number), segment.orientation)
+        yield early.pop(number)
 
 
-def _salvaged(segment: Segment, tape: Tape, group: _Group, wanted: list[int]) -> Iterator[Decoded]:
+def _salvaged(
+    segment: Segment, tape: Tape, group: _Group, wanted: list[int], show: Show[Shown]
+) -> Iterator[Decoded[Shown]]:
     """Decode what can be, from two groups before, in case this one's keyframe is not enough."""
     pictures = _pictures(tape, group, group.earlier, max(group.packets))
-    early: dict[int, Decoded] = {}
+    early: dict[int, Decoded[Shown]] = {}
     needed, newest, spoilt = set(wanted), group.entry, False
     for number in wanted:
         while number != LOST and number not in early and newest <= number + _DELAY:
@@ -182,10 +191,7 @@ def _salvaged(segment: Segment, tape: Tape, group: _Group, wanted: list[int]) ->
             newest = max(newest, picture.pts) if picture else newest
             if picture and picture.pts in needed and _fits(segment, picture):
                 # A copy: which buffers the decoder reuses must not depend on the reader.
-                early[picture.pts] = (
-                    Frame(*map(np.array, shown(picture, segment.orientation))),
-                    spoilt,
-                )
+                early[picture.pts] = deepcopy(show(picture)), spoilt
             del picture
         frame, concealed = early.pop(number, (None, False))
         spoilt |= frame is None
@@ -198,4 +204,4 @@ def _is_false_key(picture: av.VideoFrame, group: _Group) -> bool:
 
 
 def _fits(segment: Segment, picture: av.VideoFrame) -> bool:
-    return shown_shape(picture.height, picture.width, segment.orientation) == segment.shape
+    return shape_of(picture, segment.orientation) == segment.shape

@@ -10,21 +10,20 @@ import av
 
 from bgdask.io.files.location import locate
 from bgdask.io.footage import limits
-from bgdask.io.footage.recording import NoVideo, Unusable
-from bgdask.io.footage.video.mp4 import check_claims
+from bgdask.io.footage.recording import NoVideo, Segment, Unusable
+from bgdask.io.footage.video.mp4 import after, check_claims, is_fragment
 from bgdask.io.footage.watchdog import watched
 
 # Playlists and concat scripts are not here, and with no protocol allowed nothing else opens.
 _FORMATS = (
-    "mov,matroska,avi,mpegts,mpeg,asf,flv,live_flv,dhav,h264,hevc,mjpeg,mpjpeg,jpeg_pipe,m4v,"
-    "mpegvideo,ivf,mxf,nut,ogg,yuv4mpegpipe,dv,mp3,aac,wav,flac,ac3,amr"
+    "mov,matroska,avi,mpegts,mpeg,asf,flv,live_flv,dhav,hxvs,h264,hevc,mjpeg,mpjpeg,jpeg_pipe,m4v,"
+    "mpegvideo,ser,ivf,mxf,nut,ogg,yuv4mpegpipe,dv,mp3,aac,wav,flac,ac3,amr"
 )
 _OPTIONS = {"format_whitelist": _FORMATS, "max_pixels": str(limits.MAX_PIXELS)}
 _NO_PROBING = {"skip_frame": "all", "probesize": "32"}
 """For MP4 and Matroska, whose headers say all that FFmpeg would decode some frames to learn."""
-_SEEK_BYTES = frozenset(
-    {"mpegts", "mpeg", "h264", "hevc", "mjpeg", "jpeg_pipe", "m4v", "mpegvideo"}
-)
+_RAW = frozenset({"h264", "hevc", "mjpeg", "mpjpeg", "jpeg_pipe", "m4v", "mpegvideo"})
+_SEEK_BYTES = _RAW - {"mpjpeg"} | {"mpegts", "mpeg"}
 _PLAYLISTS = (b"#EXTM3U", b"ffconcat", b"[playlist]", b"<?xml", b"<MPD", b"v=0", b"file ")
 _MAX_ERRORS = 1000
 # Decoders also log errors about harmless oddities, such as a camera's private data.
@@ -35,11 +34,11 @@ _DAMAGE = re.compile(
 
 
 class Video:
-    """An open file and its video stream."""
+    """An open file and one of its video streams. `Segment` explains `track` and `header`."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, track: int = 0, header: bytes = b"") -> None:
         _hear_errors()
-        self.url, where = url, locate(url)
+        self.url, self.track, self.header, where = url, track, header, locate(url)
         self._log: list[tuple[int, str, str]] = []
         self.errors: list[str] = []
         """What the demuxer has found wrong. Some skip damage, or stop early, and only log it."""
@@ -47,27 +46,40 @@ class Video:
         self._watched = watched if where.path else nullcontext()
         with ExitStack() as stack:
             self.file = stack.enter_context(where.open())
-            self.head = self.file.read(256)
+            self.file = after(header, self.file) if header else self.file
+            self.head = self.file.read(1024)
             if self.head[4:8] in (b"ftyp", b"moov", b"mdat", b"wide"):
                 check_claims(self.file)
             self.file.seek(0)
-            options = _OPTIONS | {"protocol_whitelist": "file" if where.path else "none"}
+            by_name = where.path and not header
+            options = _OPTIONS | {"protocol_whitelist": "file" if by_name else "none"}
             if self.head[4:8] == b"ftyp" or self.head.startswith(b"\x1a\x45\xdf\xa3"):
                 options |= _NO_PROBING
-            file = url if where.path else self.file
+            file = url if by_name else self.file
             try:
                 opened = self._reading(_open, file, options)
             except av.FFmpegError as error:
                 raise Unusable(_why_not(self.head, error)) from None
             self.container = stack.enter_context(opened)
             self.format = self.container.format.name.partition(",")[0]
+            self.is_raw = self.format in _RAW
+            """Whether it is a bare stream, without timestamps."""
             self.loose = self.format == "mpeg"
             """Whether its packets' positions are often missing, and change with a seek."""
-            self.stream: Any = _video_stream(self.container)
+            self.tracks = _tracks(self.container)
+            self.stream: Any = _checked(self.tracks, track)
             self.codec: Any = self.stream.codec_context
             self.codec.thread_count = 1
             self.close = stack.pop_all().close
         self._note_errors()
+
+    @classmethod
+    def of(cls, segment: Segment) -> Self:
+        return cls(segment.source, segment.track, segment.header)
+
+    def again(self) -> Self:
+        """The same stream, opened anew."""
+        return type(self)(self.url, self.track, self.header)
 
     def __enter__(self) -> Self:
         return self
@@ -154,17 +166,26 @@ def _hear_errors() -> None:
     av.logging.set_skip_repeated(False)
 
 
-def _video_stream(container: Any) -> Any:
-    cover = av.stream.Disposition.attached_pic
-    streams = [stream for stream in container.streams.video if not stream.disposition & cover]
+def _tracks(container: Any) -> list[Any]:
+    """The video streams, widest first. Covers and thumbnails are not among them."""
+    stills = av.stream.Disposition.attached_pic | av.stream.Disposition.timed_thumbnails
+    streams = [stream for stream in container.streams.video if not stream.disposition & stills]
     if not streams and container.streams.audio:
         raise NoVideo("it holds sound but no video")
     if not streams:
         raise Unusable("it holds no video stream")
-    streams = [stream for stream in streams if stream.codec_context is not None]
-    if not streams:
+    known = [stream for stream in streams if stream.codec_context is not None]
+    if not known:
         raise Unusable("FFmpeg has no decoder for its video")
-    stream = max(streams, key=lambda each: (each.frames != 1, each.codec_context.width))
+    main = max(known, key=lambda each: (each.frames != 1, each.codec_context.width))
+    others = (each for each in streams if each.index != main.index)
+    return [main, *(each for each in others if each.frames != 1 or main.frames == 1)]
+
+
+def _checked(tracks: list[Any], track: int) -> Any:
+    limits.check_tracks(len(tracks))
+    if track >= len(tracks) or (stream := tracks[track]).codec_context is None:
+        raise Unusable("FFmpeg has no decoder for its video")
     limits.check_size(stream.codec_context.width, stream.codec_context.height)
     limits.check_frames(stream.frames)
     return stream
@@ -175,6 +196,8 @@ def _why_not(head: bytes, error: av.FFmpegError) -> str:
         return "the file is empty"
     if head.lstrip(b"\xef\xbb\xbf \r\n").startswith(_PLAYLISTS):
         return "it is a playlist or a concat script, which is refused"
+    if is_fragment(head):
+        return "it is a fragment of a stream, and the stream's init.mp4 is not beside it"
     if head[4:8] == b"ftyp":
         return "its MP4 index (moov atom) is missing or damaged; was the recording cut short?"
     return f"it is not a video in a supported format ({error.strerror})"

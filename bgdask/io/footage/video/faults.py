@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from bgdask.io.footage import limits
 from bgdask.io.footage.recording import LOST
 from bgdask.io.footage.video.demux import Video
 from bgdask.io.footage.video.scan import NONE, Scan
@@ -14,6 +15,11 @@ from bgdask.io.footage.video.timestamps import Timing
 from bgdask.words import count
 
 _ASF_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
+_SIZE_FOLLOWS = {
+    "asf": _ASF_PROPERTIES, "avi": b"RIFF", "flv": b"filesize\0", "matroska": b"\x18\x53\x80\x67",
+}  # fmt: skip
+_LONGEST_END = 86400
+"""Seconds. A header that promises more than the file holds by over this is not believed."""
 _TS_PACKETS = (188, 192, 204)
 
 
@@ -26,6 +32,25 @@ def faults(video: Video, found: Scan, timing: Timing) -> Iterator[str]:
         yield f"it is damaged ({[*video.errors, 'a frame is corrupt or missing'][0]})"
 
 
+def with_lost_end(video: Video, found: Scan, timing: Timing) -> Timing:
+    """Add rows for what has been cut from a file's end, if its header tells how long it was."""
+    end, most = timing.seconds[-1] + timing.last, limits.MAX_FRAMES - len(timing.packet)
+    if video.format == "mov":
+        missing = (video.stream.duration or 0) * float(video.stream.time_base) - end
+        most = min(most, len(video.stream.index_entries) - len(found.packets))
+    elif _stated_size(video) > (video.container.size or 0):
+        missing = _stated_seconds(video) - found.end
+    else:
+        return timing
+    period = end / len(timing.packet)
+    rows = min(round(missing / period), most)
+    if rows <= 0 or missing > _LONGEST_END:
+        return timing
+    period = missing / rows if abs(missing / rows / period - 1) > 0.01 else period
+    seconds = np.append(timing.seconds, end + period * np.arange(rows))
+    return Timing(np.append(timing.packet, [LOST] * rows), seconds, period)
+
+
 def _shortfall(video: Video, found: Scan, timing: Timing) -> str:
     """How the file falls short of what its format or its header promises, if it does."""
     held, size = len(found.packets), video.container.size or 0
@@ -33,16 +58,36 @@ def _shortfall(video: Video, found: Scan, timing: Timing) -> str:
         return f"it holds {held:,} of the {listed:,} frames in its index"
     if video.format == "mpegts" and all(size % unit for unit in _TS_PACKETS):
         return "it ends in the middle of a packet"
-    if video.format == "asf" and len(header := video.head.partition(_ASF_PROPERTIES)[2]) >= 32:
-        (stated,) = struct.unpack_from("<Q", header, 24)
-        if stated > size:
-            return f"it holds {size:,} of the {stated:,} bytes in its header"
-    promised, margin = (video.container.duration or 0) / 1e6, 0.5 + 3 * timing.last
-    if video.format == "avi":
-        promised, margin = video.stream.frames * float(video.stream.time_base), 1.5 * timing.last
-    if video.format in ("avi", "flv", "asf", "matroska") and found.end + margin < promised:
+    if video.format == "asf" and (stated := _stated_size(video)) > size:
+        return f"it holds {size:,} of the {stated:,} bytes in its header"
+    # Sound may outlast the pictures, and a variable rate leaves the last one's length open.
+    alone = len(video.container.streams) == 1 and np.allclose(np.diff(timing.seconds), timing.last)
+    margin = 3 * timing.last + (0 if video.format == "asf" and alone else 0.5)
+    margin = 1.5 * timing.last if video.format == "avi" else margin
+    if found.end + margin < (promised := _stated_seconds(video)):
         return f"it ends at {found.end:.1f} s, and its header says {promised:.1f} s"
     return ""
+
+
+def _stated_seconds(video: Video) -> float:
+    if video.format == "avi":
+        return video.stream.frames * float(video.stream.time_base)
+    if video.format == "asf" and len(header := video.head.partition(_ASF_PROPERTIES)[2]) >= 76:
+        played, _, preroll, flags = struct.unpack_from("<QQQI", header, 48)
+        return 0 if flags & 1 else played / 1e7 - preroll / 1e3  # A broadcast has no length.
+    return (video.container.duration or 0) / 1e6 if video.format in ("flv", "matroska") else 0
+
+
+def _stated_size(video: Video) -> int:
+    """The bytes that the header promises, or 0."""
+    before, mark, rest = video.head.partition(_SIZE_FOLLOWS.get(video.format, b"?"))
+    if video.format not in _SIZE_FOLLOWS or len(rest) < 32:
+        return 0
+    if video.format == "matroska":
+        known = rest[0] == 1 and rest[1] != 0xFF
+        return len(before + mark) + 8 + int.from_bytes(rest[1:8]) if known else 0
+    (size,) = struct.unpack_from({"avi": "<I", "asf": "<24xQ", "flv": ">d"}[video.format], rest)
+    return int(size) if 0 < size < 2**50 else 0
 
 
 def mark_broken_packs(video: Video, packets: NDArray[np.void]) -> None:

@@ -14,11 +14,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bgdask.io.footage import limits, view
+from bgdask.io.footage.deep import is_deep
 from bgdask.io.footage.pictures import orientation_of, shown_shape
 from bgdask.io.footage.recording import BT601, BT709, BT2020, Content, Unusable
 from bgdask.io.footage.video.content import Digester
 from bgdask.io.footage.video.demux import Video, packet_of
-from bgdask.io.footage.video.h264 import FrameNumbers
+from bgdask.io.footage.video.numbering import Numbering, numbering
 
 NONE = -(2**63)
 """In the place of a missing timestamp or position."""
@@ -59,6 +60,7 @@ class Part:
     shape: tuple[int, int]
     orientation: int
     matrix: int
+    deep: bool
     glimpses: list[NDArray[np.uint8]] = field(default_factory=list)
 
     def wants_view(self, number: int) -> bool:
@@ -105,7 +107,7 @@ class _Looker:
 
     def run_in(self) -> None:
         """A file that starts with a gradual refresh gives no picture from any one packet."""
-        with Video(self.video.url) as video:
+        with self.video.again() as video:
             video.prepare(strict=False)
             packets = chain(islice(video.packets(), 2 * _BLIND_TRIES), [None])
             for picture in islice((p for each in packets for p in video.decode(each)[0]), 1):
@@ -121,7 +123,8 @@ class _Looker:
         shape = shown_shape(picture.height, picture.width, orientation)
         if not self.parts or shape != self.parts[-1].shape:
             matrix = int(picture.colorspace) if picture.colorspace in (BT709, BT2020) else BT601
-            self.parts.append(Part(number if self.parts else 0, shape, orientation, matrix))
+            first = number if self.parts else 0
+            self.parts.append(Part(first, shape, orientation, matrix, is_deep(picture)))
         limits.check_size_changes(len(self.parts) - 1)
         self.interlaced |= picture.interlaced_frame
         if self.parts[-1].wants_view(number) and not damaged:
@@ -130,8 +133,8 @@ class _Looker:
 
 def scan(video: Video) -> Scan:
     video.prepare(strict=False)
-    looker, numbers, rows = _Looker(video), FrameNumbers(video.codec.extradata), array("q")
-    digester = Digester(video)
+    looker, digester, rows = _Looker(video), Digester(video), array("q")
+    numbers = numbering(video.codec.name, video.codec.extradata, raw=video.is_raw)
     ends: dict[int, int] = {}
     digest = number = position = payload = duration = errors = size = 0
     for packet in video.packets(every_stream=True):
@@ -160,11 +163,12 @@ def scan(video: Video) -> Scan:
     streams = video.container.streams
     end = max((float(pts * (streams[i].time_base or 0)) for i, pts in ends.items()), default=0)
     packets = np.frombuffer(rows, PACKET)
+    packets["damage"][numbers.holes()] = 1
     digest += number << 32
     return Scan(packets, looker.parts, digest, digester.content, duration, end, looker.interlaced)
 
 
-def _spoilt(video: Video, packet: Any, numbers: FrameNumbers, size_before: int) -> bool:
+def _spoilt(video: Video, packet: Any, numbers: Numbering, size_before: int) -> bool:
     """Damage that may decode unremarked: a missing frame, or a run of zeros."""
     codec = video.codec.name
     if video.format in ("mjpeg", "jpeg_pipe"):  # JPEG may hold zeros, but not a frame's worth.
@@ -172,7 +176,7 @@ def _spoilt(video: Video, packet: Any, numbers: FrameNumbers, size_before: int) 
     if codec not in ("h264", "hevc"):
         return False
     data = bytes(packet)
-    return (codec == "h264" and numbers.skips(data)) or bool(_ZEROS in data and _BLANK.search(data))
+    return numbers.skips(data) or bool(_ZEROS in data and _BLANK.search(data))
 
 
 def _invisible(video: Video, packet: Any) -> bool:
@@ -185,10 +189,10 @@ def _shown(packet: Any) -> Any:
     return packet_of(packet) if packet.is_discard else packet
 
 
-def shown_order(url: str) -> tuple[NDArray[np.int64], bool]:
+def shown_order(opened: Video) -> tuple[NDArray[np.int64], bool]:
     """Decode a file to learn the order in which its packets are shown, and if any is damaged."""
     order, damaged = [], False
-    with Video(url) as video:
+    with opened.again() as video:
         video.prepare(strict=False)
         video.codec.options |= {"skip_loop_filter": "all", "skip_idct": "all"}
         for packet in _numbered(video):

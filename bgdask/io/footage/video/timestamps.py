@@ -63,6 +63,17 @@ def _unwrapped(
     return np.concatenate(runs)
 
 
+def without_clock_changes(
+    times: NDArray[np.float64], local: NDArray[np.float64], period: float
+) -> NDArray[np.float64]:
+    """For timestamps that are a `local` clock: close the step where it goes to summer time."""
+    steps = np.diff(times)
+    on_the_hour = (local[1:] + 2) % 1800 < 4
+    changes = on_the_hour & ((abs(steps - 3600) < 2) | (abs(steps - 1800) < 2))
+    excess = np.where(changes, steps - _median(steps[~changes], period), 0)
+    return times - np.cumsum([0, *excess]) if changes.any() else times
+
+
 def _median(steps: NDArray[np.float64], otherwise: float) -> float:
     steps = np.sort(steps[steps > 0])
     return float(steps[(len(steps) - 1) // 2]) if len(steps) else otherwise

@@ -35,10 +35,17 @@ SEGMENT = record(
     images=BYTES,
     image_fingerprints=BYTES,
     image_digests=BYTES.otherwise(""),
+    pages=BYTES.otherwise(""),
+    track=INTEGER.otherwise(0),
+    header=BYTES.otherwise(""),
+    deep=FLAG.otherwise(False),
     clock=optional(INTEGER),
     precision=NUMBER,
     repeat=INTEGER,
     origin=TEXT,
+    zone=TEXT.otherwise(""),
+    correction=INTEGER.otherwise(0),
+    doubt=TEXT.otherwise(""),
     damage=TEXT,
 )
 """Segments of format 1 are read with this too, so a key that they lack needs a default."""

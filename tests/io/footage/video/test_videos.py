@@ -10,7 +10,7 @@ import pytest
 from bgdask.demo.street import encode
 from bgdask.io.archive.reader import open_footage
 from bgdask.io.footage.frames import Frame
-from bgdask.io.footage.recording import Recording
+from bgdask.io.store.schema.recordings import RECORDING
 from tests.io.archives import QUIET_X265, cameras, index, plainly_decoded, read, remux, same, street
 
 
@@ -25,8 +25,8 @@ def error(frame, rgb):
 
 def test_a_recording_survives_json_and_is_small(tmp_path):
     [recording] = index(street(20, width=64, height=48).save(tmp_path / "20240131_235959.mp4"))
-    text = json.dumps(recording.to_json())
-    assert Recording.from_json(json.loads(text)) == recording
+    text = json.dumps(RECORDING.dump(recording))
+    assert RECORDING.load(json.loads(text)) == recording
     assert len(text) < 2500
 
 
@@ -160,7 +160,8 @@ def test_the_rate_is_assumed_only_where_none_is_stated(tmp_path):
     scene = street(1, fps=10)
     stated = scene.save(tmp_path / "a.h264")
     bare = scene.save(tmp_path / "a.mjpeg", codec="mjpeg", pix_fmt="yuvj420p")
-    assert open_footage(stated, fps=5).seconds[1] == 0.1
+    assert open_footage(stated).seconds[1] == 0.1
+    assert open_footage(bare).seconds[1] == 0.04
     assert open_footage(bare, fps=5).seconds[1] == 0.2
 
 
