@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import cache
+from pathlib import Path
 from typing import Any, BinaryIO, Self, TypeVar, cast
 from urllib.parse import urlsplit
 
@@ -27,6 +28,10 @@ T = TypeVar("T")
 OUTAGE_SECONDS = 60
 """How long a request is tried again."""
 FIRST_READ, LARGEST_READ = 1 << 17, 1 << 23
+
+_BOTO_ERRORS = botocore.exceptions.BotoCoreError, botocore.exceptions.ClientError
+_UNTRUSTED = "InvalidCertificate"
+_PUBLIC = re.compile(r"s3([.-](?!fips)[a-z]+(-[a-z]+)+-\d+)?\.amazonaws\.com")
 
 _finding_keys = threading.Lock()
 _regions: dict[str, str | None] = {}
@@ -138,31 +143,65 @@ class S3(Location):
                 raise FileNotFoundError(errno.ENOENT, "No such object", self.url) from None
             except exceptions.AlreadyExistsError:
                 raise FileExistsError(errno.EEXIST, "The object exists", self.url) from None
-            except (exceptions.BaseError, ValueError, botocore.exceptions.BotoCoreError) as error:
+            except (exceptions.BaseError, ValueError, *_BOTO_ERRORS) as error:
                 if "redirect" in str(error) and not redirected:
                     _regions[self.bucket], redirected = _region_of(self.bucket), True
-                elif "HTTP error" not in str(error) or time.monotonic() > deadline:
+                elif not _is_outage(str(error)) or time.monotonic() > deadline:
                     raise self._failure(error) from None
             time.sleep(0.5)
 
     def _failure(self, error: Exception) -> StorageError:
         """Never quote the server's answer: it may repeat the key and the session token."""
         text = str(error)
-        code = re.search(r"status code: (\d+ [A-Za-z ]+)", text)
+        if "status code: 400" in text and "<Code>" not in text:
+            text = self._refusal() or text
+        status = re.search(r"status code: (\d+ [A-Za-z ]+)", text)
+        code = re.search(r"<Code>([A-Z][a-z][A-Za-z]{1,40})</Code>", text)
         if "InvalidObjectState" in text:
-            cause = "it is in cold storage; restore it first"
+            return _Archived(self.url)
+        if re.search("ExpiredToken|TokenRefreshRequired|InvalidToken", text):
+            cause = "the session token has expired or is not valid; renew it, and run again"
+        elif "RequestTimeTooSkewed" in text:
+            cause = "this machine's clock is too far from the server's"
         elif re.search(r"status code: 40[13]", text):
             found = "these keys" if _session().get_credentials() else "no keys, and none were found"
             cause = f"access is denied with {found}; see AWS_ACCESS_KEY_ID and AWS_PROFILE"
         elif "NoSuchBucket" in text:
             cause = "there is no such bucket"
-        elif code:
-            cause = f"the server answered {code[1]}"
+        elif status:
+            cause = f"the server answered {status[1].strip()}" + (f" ({code[1]})" if code else "")
+        elif _UNTRUSTED in text:
+            cause = "the server's certificate is not trusted; see AWS_CA_BUNDLE"
         elif "HTTP error" in text:
             cause = f"no answer from the server for {OUTAGE_SECONDS} s"
         else:
             cause = text.splitlines()[0].partition("<")[0]
         return StorageError(f"{self}: {cause}")
+
+    def _refusal(self) -> str:
+        """The answer to a HEAD request has no body, so it takes a listing to learn the cause."""
+        try:
+            any(_client(self.bucket, _regions.get(self.bucket)).list(self.key, chunk_size=1))
+        except (exceptions.BaseError, OSError) as error:
+            return str(error)
+        return ""
+
+
+class _Archived(StorageError, OSError):
+    """Unlike other refusals, this is of one file only, and a job goes on without it."""
+
+    def __init__(self, url: str) -> None:
+        self.url, self.strerror = url, "it is in cold storage; restore it first"
+
+    def __str__(self) -> str:
+        return f"{self.url}: {self.strerror}"
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return _Archived, (self.url,)
+
+
+def _is_outage(error: str) -> bool:
+    return "HTTP error" in error and _UNTRUSTED not in error
 
 
 def _stat(entry: Any) -> Stat:
@@ -244,20 +283,37 @@ def _region_of(bucket: str) -> str | None:
 @cache
 def _client(bucket: str, region: str | None = None) -> S3Store:
     """A client with the keys, region and endpoint that AWS's own tools would use."""
-    found = _session().create_client("s3").meta
     region = region or os.environ.get("AWS_REGION") or _session().get_config_variable("region")
-    config: Any = {"region": region} if region else {}
-    if not (urlsplit(found.endpoint_url).hostname or "").endswith(".amazonaws.com"):
-        config["endpoint"] = found.endpoint_url
+    config: Any = _endpoint(bucket, region) | ({"region": region} if region else {})
+    options: Any = {"allow_http": True, "read_timeout": "20s", "timeout": "1h"}
+    if bundle := _session().get_config_variable("ca_bundle"):
+        try:
+            options["root_certificate"] = Path(bundle).expanduser().read_bytes()
+        except OSError as error:
+            raise StorageError(f"the CA bundle {bundle} cannot be read: {error.strerror}") from None
     signed = _session().get_credentials() is not None
     return S3Store(
         bucket,
         config=config | {"skip_signature": not signed},
         credential_provider=_keys if signed else None,
-        client_options={"allow_http": True, "read_timeout": "20s", "timeout": "1h"},
+        client_options=options,
         retry_config={
             "max_retries": 1000,
             "retry_timeout": timedelta(seconds=OUTAGE_SECONDS),
             "backoff": {"max_backoff": timedelta(seconds=2)},
         },
     )
+
+
+def _endpoint(bucket: str, region: str | None) -> dict[str, Any]:
+    """Nothing for AWS's public endpoints, which obstore knows."""
+    found = _session().create_client("s3", region_name=region or "us-east-1").meta
+    url = urlsplit(found.endpoint_url)
+    if _PUBLIC.fullmatch(url.netloc):
+        return {}
+    # AWS's FIPS endpoints take a bucket only in the name of the host.
+    style = (found.config.s3 or {}).get("addressing_style")
+    if style == "virtual" or url.netloc.startswith("s3-fips."):
+        endpoint = url._replace(netloc=f"{bucket}.{url.netloc}").geturl()
+        return {"endpoint": endpoint, "virtual_hosted_style_request": True}
+    return {"endpoint": found.endpoint_url}
