@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bgdask.errors import UsageError
-from bgdask.io.footage.arrays import ArrayFootage
+from bgdask.io.archive.spans import ListedTimes, cut_spans
 from bgdask.io.footage.limits import MAX_SIDE
 from bgdask.models.classifier import Classifier
-from bgdask.runtime.arrays import is_lazy, lazy_masks
+from bgdask.runtime.arrays import footage_of_span, is_lazy, lazy_masks
 from bgdask.runtime.pool import node_threads
 from bgdask.runtime.tiles import on_threads
 from bgdask.settings import ASSUMED_FPS, AnyPath, Compute, Method, Rate, takes
-from bgdask.stages.masks.subtract import subtract_all
+from bgdask.stages.masks.subtract import Subtraction
 
 
 class _Array(Protocol):
@@ -37,9 +37,10 @@ def subtract(
     workers: int | None = None,
     tile: int | None = None,
 ) -> Frames:
-    """Masks (time, y, x) for uint8 `frames`, grey (time, y, x) or RGB (time, y, x, channel).
+    """Masks (time, y, x) for `frames`, grey (time, y, x) or RGB (time, y, x, channel).
 
     A NumPy, Dask or xarray array gives one of its own kind, and a lazy one stays lazy.
+    Values other than uint8 may have any scale, such as kelvins.
     The clock of an xarray array serves in place of `fps`.
 
     >>> masks = bgdask.subtract(frames, fps=25)
@@ -82,10 +83,13 @@ def _masks(
     seconds = np.arange(len(frames)) / (method.fps or ASSUMED_FPS) if seconds is None else seconds
     if is_lazy(frames):
         return lazy_masks(frames, seconds, method, classifier, compute.tile)
-    footage, masks = ArrayFootage(frames, seconds), np.empty(frames.shape[:3], np.uint8)
+    masks, times = np.empty(frames.shape[:3], np.uint8), ListedTimes(seconds)
     threads = on_threads(compute.workers or node_threads())
-    for row, some in subtract_all(footage, method, classifier, parallel=threads, tile=compute.tile):
-        masks[row : row + len(some)] = some
+    for _, rows in cut_spans(times, times.rows):
+        footage = footage_of_span(frames, seconds, rows, method)
+        span = Subtraction(footage, rows, method, classifier, parallel=threads, tile=compute.tile)
+        for row, some in span:
+            masks[row : row + len(some)] = some
     return masks
 
 
@@ -96,7 +100,7 @@ def _check(frames: Any) -> None:
         )
     if frames.ndim == 3 and frames.shape[2] <= 4:
         raise UsageError(f"{frames.shape} looks like one colour picture; give it a time axis")
-    if frames.dtype != np.uint8:
-        raise UsageError(f"frames must be uint8, from 0 for black to 255, not {frames.dtype}")
+    if frames.dtype.kind not in "uif":
+        raise UsageError(f"frames must hold whole or real numbers, not {frames.dtype}")
     if max(frames.shape[1:3]) > MAX_SIDE:
         raise UsageError(f"frames of {frames.shape[1:3]} are over the limit of {MAX_SIDE} a side")

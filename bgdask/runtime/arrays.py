@@ -10,7 +10,7 @@ from distributed import futures_of, worker_client
 from numcodecs import Zstd
 from numpy.typing import NDArray
 
-from bgdask.io.archive.spans import ListedTimes, cut_spans
+from bgdask.io.archive.spans import ListedTimes, cut_spans, margins, with_margins
 from bgdask.io.footage.arrays import ArrayFootage
 from bgdask.io.footage.window import WINDOW
 from bgdask.models.classifier import Classifier
@@ -22,6 +22,14 @@ def is_lazy(array: Any) -> bool:
     return isinstance(array, dask.array.Array)
 
 
+def footage_of_span(
+    pictures: Any, seconds: NDArray[np.float64], rows: range, method: Method
+) -> ArrayFootage:
+    """Deep pixels are scaled as a job scales them: by the rows that the span may read."""
+    times = ListedTimes(seconds)
+    return ArrayFootage(pictures, seconds, with_margins(times, times.rows, rows, *margins(method)))
+
+
 class _Pictures:
     """Computes an array a chunk at a time, inside a task. A whole span would not fit in memory."""
 
@@ -30,7 +38,7 @@ class _Pictures:
         self._starts = np.cumsum((0, *array.chunks[0]))
         self._held: tuple[int, Any] = (-1, None)
 
-    def __getitem__(self, row: int) -> NDArray[np.uint8]:
+    def __getitem__(self, row: int) -> NDArray[Any]:
         number = int(np.searchsorted(self._starts, row, side="right")) - 1
         if self._held[0] != number:
             self._held = number, self._compute(self._array.blocks[number])
@@ -64,7 +72,7 @@ def lazy_masks(
     """
 
     def compressed_masks(rows: range) -> list[bytes]:
-        footage = ArrayFootage(_Pictures(array), seconds)
+        footage = footage_of_span(_Pictures(array), seconds, rows, method)
         batches = Subtraction(footage, rows, method, classifier, tile=tile)
         return [Zstd(1).encode(mask) for _, masks in batches for mask in masks]
 

@@ -64,7 +64,7 @@ def test_grey_and_alpha(frames, masks):
         (np.zeros((0, 20, 20), np.uint8), {}, r"must be \(time, y, x\)"),
         (np.zeros((5, 3, 20, 20), np.uint8), {}, r"must be \(time, y, x\)"),
         (np.zeros((20, 20, 3), np.uint8), {}, "one colour picture"),
-        (np.zeros((5, 20, 20)), {}, "must be uint8"),
+        (np.zeros((5, 20, 20), complex), {}, "whole or real numbers"),
         (np.zeros((1, 5, 9000), np.uint8), {}, "over the limit"),
         (np.zeros((5, 20, 20), np.uint8), {"absorbe": 3}, "did you mean 'absorb'"),
     ],

@@ -1,5 +1,7 @@
 """Small recordings for the tests of reading an archive."""
 
+from contextlib import ExitStack
+
 import av
 import numpy as np
 
@@ -45,7 +47,10 @@ def street(seconds=2, seed=0, width=160, height=120, **more):
 
 def index(*footage, **options):
     settings = Settings.of(**options)
-    return [index_recording(source, settings) for source in discover(footage).sources]
+    return [
+        index_recording(source, settings)
+        for source in discover(footage, settings.name_format).sources
+    ]
 
 
 def cameras(*footage, **options):
@@ -102,3 +107,30 @@ def remux(source, target, *, keep=lambda number: True, retime=None, prepare=None
             packet.stream = stream
             new.mux(packet)
     return target
+
+
+def with_tracks(target, sources):
+    """One file with the video of each of several."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        olds = [stack.enter_context(av.open(str(source))) for source in sources]
+        new = stack.enter_context(av.open(str(target), "w"))
+        streams = [new.add_stream_from_template(old.streams.video[0]) for old in olds]
+        for packets in zip(*(old.demux(video=0) for old in olds), strict=False):
+            for packet, stream in zip(packets, streams, strict=True):
+                if packet.size:
+                    packet.stream = stream
+                    new.mux(packet)
+    return target
+
+
+def encode_deep(path, frames, fps=25):
+    """Grey uint16 frames, losslessly."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with av.open(str(path), "w") as output:
+        height, width = frames[0].shape
+        stream = output.add_stream("ffv1", fps, width=width, height=height, pix_fmt="gray16le")
+        for frame in frames:
+            output.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "gray16le")))
+        output.mux(stream.encode())
+    return path

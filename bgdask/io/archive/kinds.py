@@ -40,7 +40,7 @@ _EXTRAS = {
 """For the end of a recording's path: the paths beside it in which its recorder repeats it."""
 _VIDEO_START = re.compile(
     rb"....(ftyp(?!M4A|hei|avif|mif1|crx)|moov|moof|styp)|\x1a\x45\xdf\xa3|RIFF....AVI |FLV\x01|"
-    rb"\x30\x26\xb2\x75|\0\0\1\xba|\0?\0\0\1[\x09\x27\x40\x46\x67]|DHAV|DAHUA|IMKH|HXV[ST]|"
+    rb"\x30\x26\xb2\x75|\0\0\x01\xba|\0?\0\0\x01[\x09\x27\x40\x46\x67]|DHAV|DAHUA|IMKH|HXV[ST]|"
     rb"(....)?G.{187}(....)?G.{187}(....)?G",
     re.S,
 )

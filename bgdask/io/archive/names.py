@@ -4,11 +4,13 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 
 from bgdask.io.archive.name_forms import stated_camera, without_dates
 from bgdask.io.footage.recording import Segment
 
 _NUMBER = re.compile(r"[0-9]+")
+_NUMBERS = re.compile(r"([0-9]+)")
 _LAST_NUMBER = re.compile(r"[0-9]+(?=[^0-9]*$)")
 _WORD = re.compile(r"[\W_](?![a-f]+(?![^\W_]))[^\W\d_]+(?![^\W_])")
 """A word of letters only, which is neither a counter nor part of a random identifier."""
@@ -19,7 +21,17 @@ _LABEL = re.compile(r"(?<![a-z])(camera|cam|channel|chan|chn|ch)[ _-]?([0-9]{1,3
 
 def natural(path: str) -> tuple[str, str]:
     """A sort key that puts 2 before 10."""
-    return _NUMBER.sub(lambda number: number[0].zfill(24), path.casefold()), path
+    folder, slash, name = path.rpartition("/")
+    return _padded_folder(folder) + slash + _padded(name), path
+
+
+def _padded(text: str) -> str:
+    parts = _NUMBERS.split(text.casefold())
+    parts[1::2] = [number.zfill(24) for number in parts[1::2]]
+    return "".join(parts)
+
+
+_padded_folder = lru_cache(maxsize=256)(_padded)
 
 
 def stem(name: str) -> str:

@@ -1,4 +1,5 @@
 import shutil
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -6,7 +7,9 @@ import pytest
 
 from bgdask.demo.street import encode
 from bgdask.errors import UsageError
-from bgdask.io.archive.cameras import group
+from bgdask.io.archive.cameras import group, title
+from bgdask.io.archive.names import resolved
+from bgdask.io.archive.substreams import covered
 from bgdask.io.footage import limits
 from bgdask.settings import Settings
 from tests.io.archives import cameras, index, street
@@ -147,3 +150,84 @@ def test_real_views_are_told_apart_by_day_and_by_infrared(tmp_path, data):
     for found, parts in (mixed, 4), (grouping(tmp_path), 6):
         expected = [[f"{seed}_{part}" for part in range(parts)] for seed in range(len(sequences))]
         assert sorted(found.values()) == expected
+
+
+def titles(root, **options):
+    return {
+        title(name, [placed.segment for placed in each.placements], Settings.of(**options)): name
+        for name, each in cameras(root, **options).items()
+    }
+
+
+@pytest.mark.parametrize("path", ["{}/20240131_235959.mp4", "x/{}_20240131_235959.mp4"])
+@pytest.mark.parametrize(
+    ("typed", "name", "before"),
+    [
+        ("Cour d'été", "Cour-d-été", "Cour-d-été"),
+        ("मुख्य द्वार", "मुख्य-द्वार", "म-ख-य-द-व-र"),
+        ("Gate (north)", "Gate-north", "gate-north"),
+    ],
+)
+def test_cameras_keep_the_names_that_people_typed(tmp_path, path, typed, name, before):
+    record(tmp_path / path.format(typed))
+    assert titles(tmp_path) == {typed: name}
+    for given in typed, name, before, unicodedata.normalize("NFD", typed):
+        assert resolved(given, {name: typed, "yard": "yard"}) == name
+    assert resolved("gate", {name: typed}) is None
+
+
+def test_names_that_differ_only_in_signs_are_two_cameras_in_every_run(tmp_path):
+    for n, folder in enumerate(["Gate <in", "Gate in>"] * 2):
+        record(tmp_path / folder / f"{n}.mp4", part=n)
+    options = {"camera_pattern": r"/([^/]+)/[^/]+$"}
+    assert titles(tmp_path, **options) == {"Gate <in": "Gate-in", "Gate in>": "Gate-in-2"}
+    assert resolved("Gate in>", {"Gate-in": "Gate <in", "Gate-in-2": "Gate in>"}) == "Gate-in-2"
+    segments, settings = [each.segments[0] for each in index(tmp_path)], Settings.of(**options)
+    homes = group(segments, settings, {segments[2].key: "old-name"})
+    assert [homes[each.key] for each in segments] == ["Gate-in"] * 2 + ["old-name"] * 2
+
+
+def test_a_recorders_layout_names_its_cameras_and_keeps_them_apart(tmp_path):
+    for n, camera in enumerate(["101", "102"]):
+        record(tmp_path / f"recordings/2024-01-31/23/{camera}/5{n}.00.mp4", part=n)
+    assert grouping(tmp_path) == {"101": ["50.00"], "102": ["51.00"]}
+
+
+@pytest.mark.parametrize("name", ["RecM02_{}_000000_6D28{}08_{}", "gate_{}_{}e7f-{}"])
+def test_codes_in_names_do_not_part_a_cameras_dark_files_from_it(tmp_path, name):
+    parts = ("143000", 8, "1A468F9"), ("233000", "C", "B2E77C"), ("234000", 8, "9F01D")
+    for n, (time, *codes) in enumerate(parts):
+        path = tmp_path / "gate" / f"{name.format(f'20240315_{time}', *codes)}.mp4"
+        record(path, part=n, light=np.zeros_like if n else np.copy)
+    assert list(grouping(tmp_path)) == ["gate"]
+
+
+@pytest.mark.parametrize(
+    ("main", "sub"),
+    [
+        ("RecM02_{}_143040_6D28808_1A468F9", "RecS02_{}_143040_6D28808_2B13A0"),
+        ("ch1_main_{}", "ch1_sub_{}"),
+        ("gate/mainStream/{}", "gate/subStream/{}"),
+        ("gate_{}", "gate_low_{}"),
+        ("ch101_{}", "ch102_{}"),
+        ("gate_1080p_{}", "gate_360p_{}"),
+    ],
+)
+def test_a_sub_stream_is_covered_only_where_its_main_stream_has_the_same_moments(
+    tmp_path, main, sub
+):
+    def save(name, time, seconds, step, seed=0):
+        frames = street(seconds, seed, width=320, height=240, fps=2).frames()
+        path = tmp_path / f"{name.format(f'20240315_{time}')}.mp4"
+        return str(encode(path, (frame[::step, ::step].copy() for frame in frames), 2))
+
+    first = save(main, "143000", 10, 1)
+    save(main, "143010", 10, 1)
+    save(main, "144000", 10, 1)
+    repeat = save(sub, "143001", 20, 2)
+    save(sub, "144000", 20, 2)
+    save(sub, "150000", 10, 2)
+    save(sub, "143005", 10, 2, seed=3)
+    save("yard_{}", "143000", 10, 2)
+    segments = [each.segments[0] for each in index(tmp_path)]
+    assert [(a.source, b.source) for a, b in covered(segments, segments)] == [(repeat, first)]

@@ -1,13 +1,16 @@
 import os
 from datetime import datetime
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from bgdask.errors import UsageError
 from bgdask.io.archive.clock import from_name
+from bgdask.io.archive.name_forms import GENERAL, RECORDERS
 from bgdask.io.archive.times import parse_time
-from bgdask.settings import Settings
+from bgdask.io.footage.recording import Unusable
+from bgdask.settings import Settings, offset_seconds
 from tests.io.archives import cameras, index, street
 
 
@@ -50,6 +53,23 @@ def utc(ns):
         "recordings/2024-01-31/23/front/59.59",
         "2024-01-31/001/jpg/23/59/59[M][0@0][0]",
         "20240131/record/A240131_235959_000014",
+        "2024-01-31 - 15.59.59-0800",
+        "20240131_155959-08:00",
+        "2024-01-31_15-59-59-08_00",
+        "2024-02-01T00_59_59+01_00",
+        "2024-02-01 05.29.59 +0530",
+        "20240201_075959+08",
+        "Gate 2024-02-01, 00.59.59 GMT+1",
+        "Gate 1-31-2024, 18.59.59 GMT-5",
+        "Gate 2024-02-01 05.44.59 UTC+5.45",
+        "UTC+8_20240201_075959",
+        "gate_20240131_155959_PST",
+        "2024-02-01 00.59.59 CET",
+        "20240131_185959_America-New_York",
+        "20240201T005959-20240201T011459+0100",
+        "20240131_235959-081459",
+        "20240131_235959_WEST",
+        "2024-01-31_23-59-59-123456",
     ],
 )
 def test_clocks_in_names(path):
@@ -71,6 +91,7 @@ def test_clocks_in_names(path):
         "1920x1080_2000",
         "2024-01-31/img_000001",
         "2024-01-31/GH010123",
+        "5/2024-01-31/123401/123401-video",
     ],
 )
 def test_a_counter_is_not_a_clock(path):
@@ -86,6 +107,128 @@ def test_a_counter_that_looks_like_a_time_is_found_out_by_its_series(tmp_path, n
     assert np.allclose(rows.time / 1e9, np.arange(40) / 5)
     assert timeline.sources(range(40)) == sorted(map(str, tmp_path.rglob("*.mp4")))
     assert not rows.clocked.any()
+
+
+@pytest.mark.parametrize("form", [*RECORDERS, *GENERAL], ids=lambda form: form.name)
+def test_every_form_reads_its_example_and_the_manual_shows_it(form):
+    found = from_name(f"/footage/{form.example}", Settings.of(timezone="Asia/Tokyo"))
+    assert form.pattern.search(form.example)
+    assert f"`{form.example}`" in (Path(__file__).parents[3] / "docs/inputs.md").read_text()
+    if form.name == "ZoneMinder, by event":
+        assert found is None
+    else:
+        hour = 23 if form.name in ("Frigate", "Pixel", "Unix time") else 14
+        assert utc(found.clock) == f"2024-01-31T{hour}:59:59"
+
+
+def test_a_zone_that_is_not_clear_is_never_passed_in_silence():
+    def read(name, **options):
+        return from_name(f"/footage/{name}", Settings.of(**options))
+
+    with pytest.raises(Unusable, match="the zone CST in its name is ambiguous; give --timezone"):
+        read("20240131_175959_CST")
+    assert utc(read("20240131_175959_CST", timezone="America/Chicago").clock).endswith("23:59:59")
+    assert utc(read("20240201_075959_CST", timezone="Asia/Shanghai").clock).endswith("23:59:59")
+    for name in "20240131_235959_WEST", "20240131_235959-0800", "20240131T235959-08":
+        assert name[15:].strip("_") in read(name).doubt
+    assert not read("20240131_235959-0800", timezone="America/Los_Angeles").doubt
+
+
+def test_a_counter_among_its_like_is_no_zone(tmp_path):
+    for n in 99, 100, 101:
+        street(0.2).save(tmp_path / f"cam-20240131_12{n - 99:02}00-{n:04}.mp4")
+    clocks = [utc(each.segments[0].clock)[11:] for each in index(tmp_path)]
+    assert clocks == ["12:00:00", "12:01:00", "12:02:00"]
+
+
+@pytest.mark.parametrize(
+    ("form", "path"),
+    [
+        ("%d%m%y-%H%M%S", "FILE310124-235959-000123F"),
+        ("%y-%m-%d/%H-%M-%S_*.mp4", "24-01/24-01-31/23-59-59_Gate_001"),
+        ("%Y/%j/*/%I%M%S%p", "2024/031/gate/115959PM"),
+        ("%Y%m%d/%Y%m%d %H%M%S %z", "20240201/20240201 005959 +01"),
+        ("%B %d %Y (%H.%M.%S)", "January 31 2024 (23.59.59)"),
+        ("%Y%m%d_%H%M%S", "20240131_235959-0800"),
+        ("_%Y%m%d%H%M%S.mp4", "20250505101010_20240131235959"),
+    ],
+)
+def test_the_users_format_wins(form, path):
+    found = from_name(f"/footage/{path}", Settings.of(name_format=form))
+    assert (utc(found.clock), found.origin) == ("2024-01-31T23:59:59", "format")
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"name_format": "%H%M%S"}, "needs a year"),
+        ({"name_format": "%Y%m%d%Q"}, "%Q is none of"),
+        ({"name_format": "%Y%m%d %I"}, "%I needs %p"),
+        ({"clock_offset": "gate=soon"}, "an offset such as"),
+        ({"metadata_clock": "Paris"}, "'local' or 'utc'"),
+    ],
+)
+def test_bad_statements_about_clocks_are_refused(options, cause):
+    with pytest.raises(UsageError, match=cause):
+        Settings.of(**options)
+
+
+def test_a_name_that_the_format_does_not_fit_is_pointed_out(tmp_path):
+    path = street(0.2).save(tmp_path / "20240131_235959.mp4")
+    [segment] = index(path, name_format="%d.%m.%Y")[0].segments
+    assert (segment.origin, segment.doubt) == ("name", "no --name-format fits the name")
+
+
+def test_metadata_may_be_local_time(tmp_path):
+    path = street(0.2).save(
+        tmp_path / "DSCF0001.MP4", metadata={"creation_time": "2024-07-01T10:00:00Z"}
+    )
+
+    def read(**options):
+        [segment] = index(path, **options)[0].segments
+        return utc(segment.clock)[11:16], "--metadata-clock" in segment.doubt
+
+    assert read() == read(timezone="America/Denver", metadata_clock="utc") == ("10:00", False)
+    assert read(timezone="America/Denver") == ("10:00", True)
+    assert read(timezone="America/Denver", metadata_clock="local") == ("16:00", False)
+
+
+def test_a_name_that_is_a_zone_away_from_the_metadata_is_pointed_out(tmp_path):
+    created = {"creation_time": "2024-07-01T10:00:01Z"}
+    path = street(0.2).save(tmp_path / "20240701_120000.mp4", metadata=created)
+    assert "+2 h from the metadata" in index(path)[0].segments[0].doubt
+    assert not index(path, timezone="Europe/Paris")[0].segments[0].doubt
+
+
+@pytest.mark.parametrize(
+    ("typed", "seconds"),
+    [
+        ("+1h", 3600),
+        ("-90s", -90),
+        ("2d3h", 183600),
+        ("-0:01:30", -90),
+        ("1h 30min", 5400),
+        ("7.5", 7.5),
+    ],
+)
+def test_offsets_as_people_type_them(typed, seconds):
+    assert offset_seconds(typed) == seconds
+
+
+@pytest.mark.parametrize("late", [-1, 0, 20])
+def test_hour_long_files_through_the_hour_that_comes_twice_are_in_order(tmp_path, late):
+    scene, start = street(4 * 3600, fps=1 / 600), datetime.fromisoformat("2024-10-26T23:00Z")
+    for n, name in enumerate(["010000", "020000_b", "020000_a", "030000"]):
+        path = scene.save(tmp_path / f"20241027_{name}.mp4", 6 * n, 6 * n + 6, bf=0)
+        os.utime(path, (0, start.timestamp() + 3600 * (n + 1) + late))
+    found = sorted(index(tmp_path, timezone="Europe/Paris"), key=lambda r: r.segments[0].clock)
+    assert [each.source[-5] for each in found] == list("0ba0")
+    assert [each.segments[0].clock / 1e9 - start.timestamp() for each in found] == [
+        0,
+        3600,
+        7200,
+        10800,
+    ]
 
 
 def test_fractions_and_minutes_keep_their_precision():

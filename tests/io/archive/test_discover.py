@@ -128,3 +128,36 @@ def test_exports_are_passed_over_among_footage(tmp_path):
 def test_a_series_goes_by_the_number_that_counts(tmp_path, pattern, series):
     touch(tmp_path, *(pattern.format(n=n, side=side) for n in range(12) for side in (1, 2)))
     assert [len(source.images) for source in discover([tmp_path]).sources] == [12] * series
+
+
+def test_a_recorders_own_clips_and_snapshots_are_passed_over_and_named(tmp_path):
+    frigate = [f"f/recordings/2024-01-31/23/{camera}/59.50.mp4" for camera in ("101", "gate")]
+    extras = ["f/clips/previews/gate/1706742000.0-1706745600.0.mp4", "f/exports/gate_ab12.mp4"]
+    snapshots = [f"f/clips/gate-170674559{n}.123456-abc{n}de.jpg" for n in range(4)]
+    viseron, zoneminder = "v/segments/yard/1706745599.m4s", "z/5/2024-01-31/7/7-video.mp4"
+    extras.append("v/event_clips/yard/2024-01-31/23-59-59.mp4")
+    snapshots += [f"z/5/2024-01-31/7/0000{n}-capture.jpg" for n in range(6)]
+    touch(tmp_path, *frigate, viseron, zoneminder, *extras, *snapshots, "other/clips/1.mp4")
+    for name in extras:
+        (tmp_path / name).write_bytes(b"video")
+    assert found(tmp_path) == [*frigate, "other/clips/1.mp4", viseron, zoneminder]
+    result = discover([tmp_path])
+    assert result.passed_over == {"previews": 1, "recorders' clips and snapshots": 12}
+    assert list(result.unread) == [str(tmp_path / name) for name in extras]
+    assert found(tmp_path, "f/exports") == [extras[1]]
+
+
+def test_whatever_holds_video_and_is_passed_over_is_named(tmp_path):
+    kinds = {
+        "a.mp4.part": "mp4",
+        "disk/0001": "mpegts",
+        "b.bin": "h264",
+        ".Trash/c.mkv": "matroska",
+    }
+    for name, container in kinds.items():
+        street(1).save(tmp_path / name, container=container)
+    for name in "run.log", "c.bin", "thermal.seq", "._a.mp4":
+        (tmp_path / name).write_text("some text")
+    result = discover([tmp_path])
+    assert (result.sources, result.passed_over.total()) == ([], 8)
+    assert set(result.unread) == {str(tmp_path / name) for name in [*kinds, "thermal.seq"]}

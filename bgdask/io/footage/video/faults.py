@@ -38,8 +38,10 @@ def with_lost_end(video: Video, found: Scan, timing: Timing) -> Timing:
     if video.format == "mov":
         missing = (video.stream.duration or 0) * float(video.stream.time_base) - end
         most = min(most, len(video.stream.index_entries) - len(found.packets))
-    elif _stated_size(video) > (video.container.size or 0):
-        missing = _stated_seconds(video) - found.end
+    elif _stated_size(video) > (video.container.size or 0) and len(timing.packet) > 1:
+        stamps = found.packets["pts"][found.packets["pts"] != NONE]
+        begin = stamps.min() * float(video.stream.time_base) if len(stamps) else 0
+        missing = _stated_seconds(video) - end - (0 if video.format in ("avi", "asf") else begin)
     else:
         return timing
     period = end / len(timing.packet)

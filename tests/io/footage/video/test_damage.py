@@ -10,10 +10,9 @@ import pytest
 
 from bgdask.io.archive import probe
 from bgdask.io.archive.reader import open_footage
-from tests.io.archives import cameras, index, plainly_decoded, read, remux, same, street
+from tests.io.archives import FORMATS, cameras, index, plainly_decoded, read, remux, same, street
 
 ROOT = Path(__file__).parents[3]
-STREAMS = (".h264", ".264", ".h265", ".mjpeg", ".mpg", ".wmv", ".asf")
 
 
 def test_hundreds_of_spoilt_files_neither_crash_nor_hang_and_report_their_losses(tmp_path):
@@ -24,10 +23,8 @@ def test_hundreds_of_spoilt_files_neither_crash_nor_hang_and_report_their_losses
     assert len(found) > 250
     assert all(each["reason"] for each in found if each["state"] != "ok")
     assert all(each.get("ordered", True) for each in found)
-    # Damage that still decodes, or that takes whole frames from a stream, can leave no trace.
     silent = [each for each in found if each["decoded"] < 100 and not each["reported"]]
-    assert [each for each in silent if not each["name"].lower().endswith(STREAMS)] == []
-    assert len(silent) < 0.04 * len(found)
+    assert silent == []
     assert sum(not each["stable"] for each in found) < 0.01 * len(found)
     assert sum(each["decoded"] < each["plain"] for each in found) < 0.02 * len(found)
 
@@ -61,6 +58,47 @@ def test_frames_that_the_network_dropped_before_recording_are_lost_rows(tmp_path
     ]
     lost = [row for row, frame in enumerate(read(open_footage(path))) if frame is None]
     assert lost == list(range(30, 36))
+
+
+@pytest.mark.parametrize(
+    ("name", "missing"),
+    [
+        ("plain.264", range(30, 42)),
+        ("plain.264", range(36, 48)),
+        ("raw.h264", range(30, 42)),
+        ("raw.h264", range(27, 28)),
+        ("open_gop.h264", range(27, 28)),
+        ("raw.h265", range(27, 28)),
+        ("raw.h265", range(30, 42)),
+    ],
+)
+def test_frames_cut_cleanly_out_of_a_raw_stream_show_in_its_numbering(tmp_path, name, missing):
+    path = street(4, width=96, height=64).save(tmp_path / name, g=12, **FORMATS[name])
+    assert index(path)[0].state == "ok"
+    with av.open(str(path)) as video:
+        packets = [bytes(packet) for packet in video.demux()]
+    path.write_bytes(b"".join(data for n, data in enumerate(packets) if n not in missing))
+    assert index(path)[0].state == "partial"
+
+
+@pytest.mark.parametrize("name", ["plain.264", "raw.h264", "raw.h265"])
+def test_raw_streams_that_are_joined_are_not_damaged(tmp_path, name):
+    path = street(2.4, width=96, height=64).save(tmp_path / name, g=12, **FORMATS[name])
+    path.write_bytes(path.read_bytes() * 3)
+    [recording] = index(path)
+    assert (recording.state, recording.segments[0].rows) == ("ok", 180)
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mkv", "avi", "flv", "asf"])
+def test_the_end_that_is_cut_from_a_file_keeps_its_rows(tmp_path, suffix):
+    whole = street(18, fps=10).save(tmp_path / f"whole.{suffix}", g=10, bf=0)
+    path = remux(whole, tmp_path / "a.mp4", movflags="faststart") if suffix == "mp4" else whole
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 3])
+    footage = open_footage(path)
+    assert np.allclose(footage.seconds, np.arange(180) / 10)
+    lost = [row for row, frame in enumerate(read(footage)) if frame is None]
+    assert lost == list(range(lost[0], 180))
+    assert 45 < lost[0] < 70
 
 
 def test_frames_that_zeros_have_replaced_in_raw_mjpeg_are_reported(tmp_path):

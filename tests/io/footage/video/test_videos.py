@@ -1,6 +1,6 @@
 import json
 import struct
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from fractions import Fraction
 
 import av
@@ -11,7 +11,17 @@ from bgdask.demo.street import encode
 from bgdask.io.archive.reader import open_footage
 from bgdask.io.footage.frames import Frame
 from bgdask.io.store.schema.recordings import RECORDING
-from tests.io.archives import QUIET_X265, cameras, index, plainly_decoded, read, remux, same, street
+from tests.io.archives import (
+    QUIET_X265,
+    cameras,
+    index,
+    plainly_decoded,
+    read,
+    remux,
+    same,
+    street,
+    with_tracks,
+)
 
 
 def first_frame(path):
@@ -30,12 +40,13 @@ def test_a_recording_survives_json_and_is_small(tmp_path):
     assert len(text) < 2500
 
 
-def write_dav(path, source, start):
+def write_dav(path, source, start, shown=lambda second: second):
     """Dahua's container: each frame between a header and a trailer."""
-    date = (start.year - 2000) << 26 | start.month << 22 | start.day << 17
     with av.open(str(source)) as container, path.open("wb") as file:
-        for number, packet in enumerate(p for p in container.demux() if p.size):
-            clock = date | start.hour << 12 | start.minute << 6 | start.second + number // 25
+        for number, packet in enumerate(each for each in container.demux() if each.size):
+            now = start + timedelta(seconds=shown(number // 25))
+            date = (now.year - 2000) << 26 | now.month << 22 | now.day << 17
+            clock = date | now.hour << 12 | now.minute << 6 | now.second
             extra = bytes([0x80, 0, 20, 15, 0x81, 0, 8, 25])
             size, kind = 24 + len(extra) + packet.size + 8, 0xFD if packet.is_keyframe else 0xFC
             head = struct.pack("<4sB3xIIIHBx", b"DHAV", kind, number, size, clock, 40 * number, 8)
@@ -53,6 +64,90 @@ def test_dav_files_give_their_frames_and_their_clock(tmp_path):
     assert np.allclose(footage.seconds, np.arange(300) / 25)
     assert same(read(footage), expected)
     assert same(read(footage, [260, 299]), [expected[260], expected[299]])
+
+
+@pytest.mark.parametrize(("day", "step"), [((3, 31, 1), 3600), ((10, 27, 2), -3600)])
+def test_a_dav_file_goes_on_through_a_change_of_clocks(tmp_path, day, step):
+    raw, start = street(10).save(tmp_path / "a.h264", bf=0, g=25), datetime(2024, *day, 59, 55)
+    path = write_dav(tmp_path / "a.dav", raw, start, lambda second: second + step * (second >= 5))
+    footage = open_footage(path)
+    assert np.allclose(footage.seconds, np.arange(250) / 25)
+    assert same(read(footage, [240]), plainly_decoded(raw)[240:241])
+
+
+def test_the_264_files_of_cheap_cameras_are_read(tmp_path):
+    raw = street(8).save(tmp_path / "a.h264", bf=0, g=25)
+    parts = [struct.pack("<4s3I", b"HXVS", 160, 120, 0)]
+    with av.open(str(raw)) as video:
+        for n, packet in enumerate(each for each in video.demux() if each.size):
+            head = struct.pack(
+                "<4s3I", b"HXVF", packet.size, 1000 + 100 * n, 2 - packet.is_keyframe
+            )
+            parts += [head, bytes(packet)]
+    (path := tmp_path / "A240315_143000_143020.264").write_bytes(b"".join(parts))
+    footage, expected = open_footage(path), plainly_decoded(raw)
+    assert np.allclose(footage.seconds, np.arange(200) / 10)
+    assert same(read(footage), expected)
+    assert same(read(footage, [160, 199]), [expected[160], expected[199]])
+
+
+@pytest.mark.parametrize(
+    ("name", "fps", "period", "doubt"),
+    [
+        ("a.h264", 25, 0.04, ""),
+        ("a.avi", 15, 1 / 15, ""),
+        ("a.mp4", 15, 0.01, "--fps is not used"),
+        ("ch3_20240315143000_20240315143010.h264", None, 0.1, "the rate is from the start and end"),
+        ("ch3_20240315143000_20240315143010.h264", 20, 0.05, ""),
+        ("ch3_20240315143000_20240315143002.h264", None, 0.01, ""),
+        ("ch3_20240315143000_20240315153000.h264", None, 0.01, "do not fill the times"),
+    ],
+)
+def test_a_stated_rate_wins_over_a_header_but_not_over_timestamps(
+    tmp_path, name, fps, period, doubt
+):
+    [recording] = index(street(1, fps=100).save(tmp_path / name), fps=fps)
+    [segment] = recording.segments
+    assert (segment.period, segment.steady) == (pytest.approx(period), True)
+    assert doubt in segment.doubt
+    assert bool(doubt) == bool(segment.doubt)
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mkv", "ts"])
+def test_every_track_is_a_camera_even_of_one_view(tmp_path, suffix):
+    scenes = [street(6), street(6, width=192), street(6, noise=0)]
+    parts = [scene.save(tmp_path / f"{n}.mp4", g=10) for n, scene in enumerate(scenes)]
+    path = with_tracks(tmp_path / "all" / f"gate_20240315_143000.{suffix}", parts)
+    found = cameras(path)
+    assert list(found) == ["gate", "gate-track2", "gate-track3"]
+    for timeline, part in zip(found.values(), [parts[1], parts[0], parts[2]], strict=True):
+        footage, expected = timeline.footage(range(150)), plainly_decoded(part)
+        assert same(read(footage), expected)
+        assert same(read(footage, [140]), expected[140:141])
+        assert timeline.placements[0].segment.content == index(part)[0].segments[0].content
+    assert list(cameras(path, camera_pattern="gate")) == list(found)
+
+
+@pytest.mark.parametrize("kind", ["hls", "dash"])
+def test_fragments_are_read_with_their_header_and_without_their_playlist(tmp_path, kind):
+    whole, folder = street(6).save(tmp_path / "whole.mp4", g=50), tmp_path / "gate"
+    if kind == "hls":
+        remux(whole, folder / "a.m3u8", hls_time="2", hls_list_size="0", hls_segment_type="fmp4")
+    else:
+        remux(whole, folder / "a.mpd", seg_duration="2")
+        remux(street(1, width=64).save(tmp_path / "b.mp4"), tmp_path / "other" / "a.mpd")
+        (tmp_path / "other/init-stream0.m4s").rename(folder / "init-stream1.m4s")
+    assert {(each.state, each.reason) for each in index(folder)} == {
+        ("ok", ""),
+        ("skipped", "stream headers"),
+    }
+    [timeline] = cameras(folder).values()
+    for header in folder.glob("init*"):
+        header.unlink()
+    footage = timeline.footage(range(len(timeline)))
+    assert same(read(footage), plainly_decoded(whole))
+    assert np.allclose(footage.seconds, np.arange(150) / 25)
+    assert {"init.mp4 is not beside it" in each.reason for each in index(folder)} == {True}
 
 
 def test_a_program_stream_named_mp4_is_read_as_what_it_is(tmp_path):
