@@ -28,7 +28,7 @@ _END = re.compile(
         ([01]\d|2[0-3])([-_.:]?)([0-5]\d)\2([0-5]\d)(?!\d)""",
     re.X,
 )
-_AFTER_MINUS = re.compile(r"(?:\d{6}|\d\d[-_.:]\d\d[-_.:]\d\d)-(\d\d|\d{4})(?![\d:])")
+_AFTER_MINUS = re.compile(r"(?:\d{6}|\d\d[-_.:]\d\d[-_.:]\d\d)(?:[ _]?UTC)?-(\d\d|\d{4})(?![\d:])")
 _UNITS = {"second": 1, "unix": 1, "minute": 60, "hour": 3600, "year": 86400}
 
 
@@ -129,7 +129,7 @@ def _read(form: Form, match: re.Match[str], settings: Archive, *, counted: bool 
     stated = zones.Stated(zones.zone_of(parts["zone"], moment) if "zone" in parts else None)
     end = _END.match(after)
     if form in name_forms.GENERAL:
-        around = f"{match.string[: match.start()]} {after}"
+        around = f"{match.string[: match.start()]} {after.replace('-', ' ') if counted else after}"
         iso = "iso" in parts
         minus = (iso or "second" in parts) and not counted
         stated = zones.stated_zone(

@@ -33,9 +33,9 @@ _EXPORT = re.compile(
 _HIDDEN = re.compile(r"/(\.|(@eaDir|__MACOSX|\$RECYCLE\.BIN|#recycle|lost\+found)(/|$))")
 _EXTRAS = {
     # Frigate, Viseron and ZoneMinder.
-    r"/recordings/[\d/-]{13}/[^/]+/\d\d\.\d\d\.mp4": ("clips/", "exports/"),
-    r"/segments/[^/]+/\d+\.m4s": ("event_clips/", "snapshots/"),
-    r"/\d+-video(\.\w+)*\.(mp4|mkv)": tuple("0123456789"),
+    r"/recordings/[\d/-]{13}/[^/]+/\d\d\.\d\d\.mp4$": r"/(?=clips/|exports/)",
+    r"/segments/[^/]+/\d+\.m4s$": r"/(?=event_clips/|snapshots/)",
+    r"/\d+-video(\.\w+)*\.(mp4|mkv)$": r"/\d+-capture\.jpg$",
 }
 """For the end of a recording's path: the paths beside it in which its recorder repeats it."""
 _VIDEO_START = re.compile(
@@ -44,6 +44,7 @@ _VIDEO_START = re.compile(
     rb"(....)?G.{187}(....)?G.{187}(....)?G",
     re.S,
 )
+_NO_VIDEO = re.compile(r"text/|image/|audio/|application/(json|xml|pdf|zip)")
 _TRIED = 20
 """If none of the largest so many files with a suffix holds video, the others are not opened."""
 
@@ -80,24 +81,16 @@ def _kinds(root: str, files: dict[str, Stat]) -> Iterator[tuple[str, str]]:
         yield url, kind
 
 
-def recorders_extras(kinds: dict[str, str]) -> list[str]:
+def recorders_extras(kinds: dict[str, str]) -> Iterator[str]:
     """The snapshots and clips that a recorder has made of recordings which are there too."""
     one_a_folder = {url.rpartition("/")[0]: url for url, kind in kinds.items() if kind == "video"}
-    starts: dict[str, set[str]] = defaultdict(set)
-    for ending, beside in _EXTRAS.items():
-        for found in filter(None, map(re.compile(f"{ending}$").search, one_a_folder.values())):
-            starts[found.string[: found.start()]].update(beside)
-
-    def is_extra(url: str) -> bool:
-        cuts = (slash.start() for slash in re.finditer("/", url))
-        return any(url.startswith(tuple(starts.get(url[:at], ())), at + 1) for at in cuts)
-
-    return [
-        url
-        for url, kind in (kinds.items() if starts else ())
-        if (kind == "image" or (kind == "video" and ("clips/" in url or "exports/" in url)))
-        and is_extra(url)
-    ]
+    for recording, extra in _EXTRAS.items():
+        matches = filter(None, map(re.compile(recording).search, one_a_folder.values()))
+        if roots := {match.string[: match.start()] for match in matches}:
+            beside = re.compile(extra)
+            for url in (url for url, kind in kinds.items() if kind in ("video", "image")):
+                if any(url[: match.start()] in roots for match in beside.finditer(url)):
+                    yield url
 
 
 def _may_be_video(name: str) -> bool:
@@ -113,11 +106,12 @@ def holding_video(files: dict[str, Stat]) -> Iterator[str]:
     for url, stat in files.items():
         name = url.rpartition("/")[2]
         if stat.size and not name.startswith("._"):
-            by_suffix[names.suffix(name)].append(url)
+            suffix = names.suffix(name)  # Numbers, as of rotated logs, count as one suffix.
+            by_suffix["" if suffix.isdigit() and suffix not in VIDEOS else suffix].append(url)
     for suffix, urls in by_suffix.items():
         if suffix in VIDEOS or suffix in _UNREAD_VIDEOS:
             yield from urls
-        elif suffix not in IMAGES:
+        elif not _NO_VIDEO.match(mimetypes.types_map.get(f".{suffix}", "")):
             urls.sort(key=lambda url: -files[url].size)
             if largest := list(_starting_as_video(urls[:_TRIED])):
                 yield from [*largest, *_starting_as_video(urls[_TRIED:])]

@@ -134,9 +134,10 @@ def test_a_zone_that_is_not_clear_is_never_passed_in_silence():
     assert not read("20240131_235959-0800", timezone="America/Los_Angeles").doubt
 
 
-def test_a_counter_among_its_like_is_no_zone(tmp_path):
-    for n in 99, 100, 101:
-        street(0.2).save(tmp_path / f"cam-20240131_12{n - 99:02}00-{n:04}.mp4")
+@pytest.mark.parametrize("endings", ["-0099 -0100 -0101", "UTC-01 UTC-02 UTC-03"])
+def test_a_counter_among_its_like_is_no_zone(tmp_path, endings):
+    for n, ending in enumerate(endings.split()):
+        street(0.2).save(tmp_path / f"cam-20240131_12{n:02}00{ending}.mp4")
     clocks = [utc(each.segments[0].clock)[11:] for each in index(tmp_path)]
     assert clocks == ["12:00:00", "12:01:00", "12:02:00"]
 
