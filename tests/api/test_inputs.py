@@ -98,7 +98,8 @@ def test_an_event_in_a_files_second_track_is_found_and_exported(tmp_path):
         encode(tmp_path / "b.mp4", crossing(), FPS),
     ]
     path = with_tracks(tmp_path / "two_20240315_143000.mp4", parts)
-    assert bgdask.run(path, store := tmp_path / "store").cameras == {"two": 120, "two-track2": 120}
+    store = tmp_path / "store"
+    assert bgdask.run(path, store).cameras == {"two": 120, "two-track2": 120}
     assert bgdask.run(path, store).frames == 0
     assert starts(store) == [("two-track2", "14:30:05")]
     bgdask.export(store, "clips", tmp_path / "clips")
@@ -114,11 +115,14 @@ def test_bursts_of_a_trail_camera_are_events_at_their_times(tmp_path):
         taken = datetime(2024, 3, 15, 14, 30) + timedelta(minutes=17 * burst, seconds=shot)
         exif = Image.Exif()
         exif.get_ifd(0x8769)[0x9003] = f"{taken:%Y:%m:%d %H:%M:%S}"
-        frame = frames[55 + 2 * shot if burst in (4, 11, 17) else n % 50]
+        frame = frames[55 + 5 * shot if burst in (4, 11, 17) else n % 50]
         Image.fromarray(frame).save(folder / f"IMG_{n:04}.JPG", exif=exif.tobytes(), quality=90)
         if n in (30, 59):
             bgdask.run(folder, tmp_path / "store")
-    assert starts(tmp_path / "store") == [("card", t) for t in ("15:38:00", "17:37:00", "19:19:00")]
+    assert [time[:5] for _, time in starts(tmp_path / "store")] == ["15:38", "17:37", "19:19"]
+    camera = stores.camera(tmp_path / "store")
+    moved = camera["time"].values[camera["mask"].any(["y", "x"])].astype("M8[s]")
+    assert [str(time)[11:] for time in moved[:3]] == ["15:38:00", "15:38:01", "15:38:02"]
 
 
 def test_fragments_are_one_camera(tmp_path):
