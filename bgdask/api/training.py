@@ -15,7 +15,12 @@ from bgdask.io.files.location import locate
 from bgdask.kernels.lanes import Array
 from bgdask.models.classifier import Classifier
 from bgdask.models.training.fitting import SVM_PIXELS, fit_context, fit_svm
-from bgdask.models.training.scenes import TrainingFrame, TrainingScene, Variation, variations_of
+from bgdask.models.training.scenes import (
+    Augmentation,
+    TrainingFrame,
+    TrainingScene,
+    augmentations_of,
+)
 from bgdask.runtime.pool import Crashed, Pool, connect, node_threads
 from bgdask.runtime.progress import progress, say
 from bgdask.runtime.tiles import on_threads
@@ -23,7 +28,7 @@ from bgdask.settings import AnyPath, Compute, Paths, takes
 
 FEW_FRAMES = 200
 """With fewer labelled frames than this, training adjusts the shipped network."""
-_LESSONS, _MOST_LESSONS_EACH, _FEW_LESSONS = 216, 24, 8
+_SCENES, _MOST_SCENES_EACH, _FEW_SCENES = 216, 24, 8
 
 
 @takes(Compute)
@@ -79,8 +84,8 @@ def fit_classifiers(
     start: Array | None = None,
 ) -> list[Classifier]:
     """One classifier for each folder `left_out`, which sees no frame or object of that sequence."""
-    each = max(min(_LESSONS // len(sequences), _MOST_LESSONS_EACH), 3)
-    augmentations = variations_of(sequences, each if start is None else min(each, _FEW_LESSONS))
+    each = max(min(_SCENES // len(sequences), _MOST_SCENES_EACH), 3)
+    augmentations = augmentations_of(sequences, each if start is None else min(each, _FEW_SCENES))
     first = augmentations[: max(len(augmentations) // 5, 2 * len(sequences))]
 
     pixels = gather(pool, "sampling", _pixels, first, 2 * SVM_PIXELS // len(first))
@@ -89,11 +94,11 @@ def fit_classifiers(
         inputs, labels = zip(*_without(folder, first, pixels), strict=True)
         svms.append(fit_svm(np.concatenate(inputs), np.concatenate(labels)))
 
-    lessons = gather(pool, "scoring", _exercises, augmentations, left_out, svms)
+    scenes = gather(pool, "scoring", _training_frames, augmentations, left_out, svms)
     with progress("fitting", len(left_out), "networks") as bar:
         fits = [
             partial(
-                fit_context, _without(folder, augmentations, lessons), number, start, bar.advance
+                fit_context, _without(folder, augmentations, scenes), number, start, bar.advance
             )
             for number, folder in enumerate(left_out)
         ]
@@ -101,9 +106,11 @@ def fit_classifiers(
     return [Classifier(*parts) for parts in zip(svms, networks, strict=True)]
 
 
-def _without(folder: Path | None, augmentations: list[Variation], results: list[Any]) -> list[Any]:
+def _without(
+    folder: Path | None, augmentations: list[Augmentation], results: list[Any]
+) -> list[Any]:
     pairs = zip(augmentations, results, strict=True)
-    return [result for variation, result in pairs if not variation.uses(folder)]
+    return [result for augmentation, result in pairs if not augmentation.uses(folder)]
 
 
 def gather(
@@ -121,16 +128,17 @@ def gather(
     return [results[number] for number in range(len(items))]
 
 
-def _pixels(variation: Variation, count: int) -> tuple[Array, Array]:
-    return TrainingScene(variation).pixels(count)
+def _pixels(augmentation: Augmentation, count: int) -> tuple[Array, Array]:
+    return TrainingScene(augmentation).pixels(count)
 
 
-def _exercises(
-    variation: Variation, left_out: list[Path | None], svms: list[Array]
+def _training_frames(
+    augmentation: Augmentation, left_out: list[Path | None], svms: list[Array]
 ) -> list[TrainingFrame]:
     wanted = [
-        None if variation.uses(folder) else svm for folder, svm in zip(left_out, svms, strict=True)
+        None if augmentation.uses(folder) else svm
+        for folder, svm in zip(left_out, svms, strict=True)
     ]
     return (
-        TrainingScene(variation).exercises(wanted) if any(svm is not None for svm in wanted) else []
+        TrainingScene(augmentation).frames(wanted) if any(svm is not None for svm in wanted) else []
     )

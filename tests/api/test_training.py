@@ -40,7 +40,7 @@ def streets(tmp_path_factory):
 
 @pytest.fixture
 def brief(monkeypatch):
-    monkeypatch.setattr(training, "_MOST_LESSONS_EACH", 4)
+    monkeypatch.setattr(training, "_MOST_SCENES_EACH", 4)
     monkeypatch.setattr(fitting, "STEPS", 300)
 
 

@@ -59,7 +59,7 @@ def darken(
     picture.paste(lit, corner, shape)
 
 
-class Stage:
+class Paster:
     """Pastes props in one manner: of one range of sizes, under one sun, on one kind of floor."""
 
     def __init__(self, props: list[Image.Image], size: float, random: Random):

@@ -1,4 +1,4 @@
-"""Training data, gathered by the kernels that `run` uses from one variation of one sequence."""
+"""Training data, gathered by the kernels that `run` uses from one augmentation of one sequence."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -23,17 +23,17 @@ from bgdask.models.aligner import Aligner, amplified
 from bgdask.models.background import Background, Evidence, cell_size, whole
 from bgdask.models.classifier import Workspace
 from bgdask.models.samples import SAMPLES, align
+from bgdask.models.training.augment import augment
 from bgdask.models.training.props import Random, Shot, cut_out
-from bgdask.models.training.variations import vary
 
 _DONOR_FRAMES = 12
 _MOST_PIXELS = 30_000_000
-"""Of the labelled frames of one lesson."""
+"""Of the labelled frames of one scene."""
 
 
 @dataclass(frozen=True)
-class Variation:
-    """Variation `number` of `host`, with objects from `donor`. Number 0 is the sequence itself."""
+class Augmentation:
+    """One altered copy of `host`, with objects from `donor`. Number 0 is the sequence itself."""
 
     host: LabelledSequence
     donor: LabelledSequence
@@ -43,10 +43,10 @@ class Variation:
         return folder in (self.host.folder, self.donor.folder)
 
 
-def variations_of(sequences: list[LabelledSequence], each: int) -> list[Variation]:
+def augmentations_of(sequences: list[LabelledSequence], each: int) -> list[Augmentation]:
     """Each sequence as it is, and then with the objects of each sequence in turn."""
     return [
-        Variation(host, sequences[(place + number) % len(sequences)], number)
+        Augmentation(host, sequences[(place + number) % len(sequences)], number)
         for number in range(each)
         for place, host in enumerate(sequences)
     ]
@@ -67,12 +67,12 @@ class TrainingFrame(NamedTuple):
 
 
 class TrainingScene:
-    """A model fitted to some frames of a variation, and other frames with their labels."""
+    """A model fitted to some frames of an augmentation, and other frames with their labels."""
 
-    def __init__(self, variation: Variation):
-        seed = crc32(variation.host.name.encode()), variation.number
+    def __init__(self, augmentation: Augmentation):
+        seed = crc32(augmentation.host.name.encode()), augmentation.number
         self._random = np.random.default_rng(seed)
-        frames, labels, self._cell = _stage(variation, self._random)
+        frames, labels, self._cell = _render(augmentation, self._random)
         shape, count = frames[0].y.shape, len(frames) - len(labels)
         stack = np.stack([packed(frame) for frame in frames])
         rough = Aligner(stack[0], shape).fit(stack[:count]).poses
@@ -107,12 +107,12 @@ class TrainingScene:
             found.append((inputs[0, y // BLOCK, x // BLOCK, y % BLOCK, :, x % BLOCK], labels[y, x]))
         return np.concatenate([x for x, _ in found]), np.concatenate([y for _, y in found])
 
-    def exercises(self, svms: list[Array | None]) -> list[TrainingFrame]:
-        """One for each frame, scored by each of the SVMs that is given."""
+    def frames(self, svms: list[Array | None]) -> list[TrainingFrame]:
+        """The labelled frames, each scored by each of the SVMs that is given."""
         evidence, cell, space = self._evidence, self._cell, Workspace(self._evidence)
         grid = evidence.cells.shape[1:3]
         self._score(next(svm for svm in svms if svm is not None))
-        exercises, places = [], []
+        frames, places = [], []
         for t, labels in enumerate(self._labels):
             count = context.list_cells(
                 evidence.flagged[t], evidence.cells[t], space.near, space.listed, space.values
@@ -123,7 +123,7 @@ class TrainingScene:
             y, x = cells * cell + within
             offsets = np.ascontiguousarray(((within + 0.5) / cell - 0.5).T * 32, np.int8)
             means, scores = np.zeros((2, len(svms), count), np.int8)
-            exercises.append(
+            frames.append(
                 TrainingFrame(
                     grid, listed, space.values[:count].copy(), offsets, labels[y, x], means, scores
                 )
@@ -133,12 +133,12 @@ class TrainingScene:
             if svm is None:
                 continue
             self._score(svm)
-            for t, (exercise, (y, x)) in enumerate(zip(exercises, places, strict=True)):
+            for t, (frame, (y, x)) in enumerate(zip(frames, places, strict=True)):
                 flagged = evidence.flagged[t, y // BLOCK, x // BLOCK]
                 scores = evidence.scores[t, y // BLOCK, x // BLOCK, y % BLOCK, x % BLOCK]
-                exercise.means[number] = evidence.cells[t, y // cell, x // cell, 0] * flagged
-                exercise.scores[number] = np.where(flagged, scores, context.UNSCORED * SCORE_STEPS)
-        return [exercise for exercise in exercises if exercise.labels.any()]
+                frame.means[number] = evidence.cells[t, y // cell, x // cell, 0] * flagged
+                frame.scores[number] = np.where(flagged, scores, context.UNSCORED * SCORE_STEPS)
+        return [frame for frame in frames if frame.labels.any()]
 
 
 def _signs(label: Array, pose: Array, size: Array) -> Array:
@@ -168,18 +168,18 @@ def _shot(frame: Frame, label: Array | None) -> Shot:
     return Shot(Image.fromarray(frame.to_rgb()), Image.fromarray(label))
 
 
-def _stage(variation: Variation, random: Random) -> tuple[list[Frame], list[Array], int]:
-    """The frames of a variation, the labels of the last of them, and the size of a cell."""
-    samples = int(random.integers(SAMPLES // 2, SAMPLES)) if variation.number else SAMPLES
-    pairs = list(_read(variation.host, samples, WINDOW, random))
+def _render(augmentation: Augmentation, random: Random) -> tuple[list[Frame], list[Array], int]:
+    """The frames of an augmentation, the labels of the last of them, and the size of a cell."""
+    samples = int(random.integers(SAMPLES // 2, SAMPLES)) if augmentation.number else SAMPLES
+    pairs = list(_read(augmentation.host, samples, WINDOW, random))
     labels = [label for _, label in pairs if label is not None]
     cell = cell_size(labels[0].shape)
-    if variation.number == 0:
+    if augmentation.number == 0:
         return [frame for frame, _ in pairs], labels, cell
-    donated = _read(variation.donor, 0, _DONOR_FRAMES, random)
+    donated = _read(augmentation.donor, 0, _DONOR_FRAMES, random)
     props = [prop for pair in donated for prop in cut_out(_shot(*pair))]
     new_cell, samples = 8 if random.random() < 0.2 else 4, len(pairs) - len(labels)
-    frames, varied = vary(
+    frames, augmented = augment(
         [_shot(*pair) for pair in pairs], samples, props, new_cell / cell, new_cell, random
     )
-    return frames, [np.asarray(label) for label in varied[samples:]], new_cell
+    return frames, [np.asarray(label) for label in augmented[samples:]], new_cell

@@ -9,14 +9,14 @@ from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
 from bgdask.io.archive.labelled import UNKNOWN
 from bgdask.io.footage.frames import Frame
-from bgdask.models.training.props import Random, Shot, Stage, colour_matrix, darken, log_uniform
+from bgdask.models.training.props import Paster, Random, Shot, colour_matrix, darken, log_uniform
 
 _BILINEAR, _NEAREST = Image.Resampling.BILINEAR, Image.Resampling.NEAREST
 _CELLS = (88, 64)
-"""The largest variation, across and down."""
+"""The largest augmentation, in cells, across and down."""
 
 
-def vary(
+def augment(
     shots: list[Shot],
     samples: int,
     props: list[Image.Image],
@@ -34,10 +34,10 @@ def vary(
     if random.random() < 0.4:
         _add_patches_of_light(shots[samples:], random)
     if props and random.random() < 0.8:
-        stage = Stage(props, cell / 4, random)
+        paster = Paster(props, cell / 4, random)
         for number, shot in enumerate(shots):
             for _ in range(random.poisson(0.7 if number < samples else 2.5)):
-                stage.paste(shot)
+                paster.paste(shot)
     if random.random() < 0.2:
         _switch_lights(shots[samples + 1 :: 4], random)
     if random.random() < 0.06:
