@@ -10,11 +10,12 @@ import sys
 import time
 from pathlib import Path
 
+from bgdask.stages.objects.summarise import Summariser
+
 from benchmarks.timing import command, program
 from benchmarks.week import WEEK, repeat
 from bgdask.demo.street import Street
 from bgdask.io.store import Store
-from bgdask.stages.objects.summarise import Summariser
 
 WEEKS = {
     "a passer-by a minute": Street(640, 360, walkers=0.12, cars=0.025),
@@ -67,7 +68,7 @@ def ask_twice(video: Path, store: Path, dvr_scan: str | None) -> None:
     share = seconds / (run.cpu - seconds)
     print(f"summarising: {seconds / pixels * 1e9:.2f} ns a pixel, which adds {share:.1%} to run")
 
-    height, width = next(Store.open(store).each_camera()).shape
+    height, width = next(iter(Store.open(store).cameras.values())).shape
     corners = 0, height // 2, width // 2, height // 2, width // 2, height - 1, 0, height - 1
     first = run.seconds + command("events", store).seconds
     second = command("events", store, "--region", ",".join(map(str, corners))).seconds

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
+from bgdask.stages.objects.summarise import Summariser
 from distributed import Client
 
 import bgdask
@@ -26,7 +27,6 @@ from bgdask.runtime.tiles import on_threads
 from bgdask.stages.masks import subtract
 from bgdask.stages.masks.sink import MaskSink
 from bgdask.stages.masks.subtract import warm_up
-from bgdask.stages.objects.summarise import Summariser
 from bgdask.tasks import Parallel, Task
 
 STAGES = {

@@ -38,7 +38,7 @@ def timed(*arguments: object) -> float:
 
 
 def pixels(store: Path) -> int:
-    return sum(len(c) * c.shape[0] * c.shape[1] for c in Store.open(store).each_camera())
+    return sum(len(c) * c.shape[0] * c.shape[1] for c in Store.open(store).cameras.values())
 
 
 def size(folder: Path, clip: Path | None) -> None:
@@ -87,7 +87,7 @@ def rebuild(folder: Path, clip: Path | None) -> None:
     store = folder / f"{footage.name}.zarr"
     if not store.exists():
         timed("run", footage, "--out", store, "--keep-frames")
-    height, width = next(Store.open(store).each_camera()).shape
+    height, width = next(iter(Store.open(store).cameras.values())).shape
     whole = timed("rebuild", store, "--sensitivity", 0.6)
     print(f"everything: {whole:.1f} s")
     for name, (x, y) in {"in a corner": (0, 0), "on the road": (3 / 8, 5 / 8)}.items():

@@ -11,8 +11,10 @@ _HOMES = {
     "dry_run": "bgdask.api.run",
     "rebuild": "bgdask.api.rebuild",
     "submit": "bgdask.cli.main",
-    "status": "bgdask.api.check",
-    "verify": "bgdask.api.check",
+    "status": "bgdask.api.status",
+    "verify": "bgdask.api.verify",
+    "prune": "bgdask.api.prune",
+    "open": "bgdask.api.dataset",
     "subtract": "bgdask.api.arrays",
     "train": "bgdask.api.training",
     "evaluate": "bgdask.api.evaluation",
@@ -27,13 +29,15 @@ _HOMES = {
 
 if TYPE_CHECKING:
     from bgdask.api.arrays import subtract as subtract
-    from bgdask.api.check import status as status
-    from bgdask.api.check import verify as verify
+    from bgdask.api.dataset import open as open
     from bgdask.api.evaluation import evaluate as evaluate
+    from bgdask.api.prune import prune as prune
     from bgdask.api.rebuild import rebuild as rebuild
     from bgdask.api.run import dry_run as dry_run
     from bgdask.api.run import run as run
+    from bgdask.api.status import status as status
     from bgdask.api.training import train as train
+    from bgdask.api.verify import verify as verify
     from bgdask.cli.main import submit as submit
     from bgdask.errors import BgdaskError as BgdaskError
     from bgdask.errors import UsageError as UsageError

@@ -2,6 +2,8 @@
 
 EXIT_DAMAGED = 3
 """The job finished, but some input was damaged or unreadable."""
+EXIT_SILENT = 4
+"""The job finished, but a camera has had no footage for longer than was allowed."""
 EXIT_HUNG = 124
 """A process ended itself, because its decoder hung."""
 

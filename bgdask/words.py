@@ -15,6 +15,8 @@ def listed(items: list[str], most: int | None = 20) -> list[str]:
 
 def printable(text: str) -> str:
     """A file's name cannot start a new line or drive the terminal."""
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 

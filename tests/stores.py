@@ -4,6 +4,7 @@ import subprocess
 import sys
 from datetime import datetime, timedelta
 
+import pandas as pd
 import xarray as xr
 
 from bgdask.demo.street import Street
@@ -38,6 +39,14 @@ def masks(store):
     return group["mask"].values
 
 
+def objects(store):
+    """The tables of objects, as plain pandas reads them."""
+    tables = {
+        name: pd.read_parquet(store / f"{name}.parquet") for name in ("objects", "steps", "boxes")
+    }
+    return {name: table.to_csv(index=False) for name, table in tables.items()}
+
+
 def files(store):
     """The contents of all that a run leaves, apart from its logs and lock."""
     return {
@@ -50,6 +59,13 @@ def files(store):
 def flip_bit(path, at=-10):
     content = bytearray(path.read_bytes())
     content[at] ^= 4
+    path.write_bytes(content)
+
+
+def spoil(path, at=-10):
+    """Beyond what a checksum can mend."""
+    content = bytearray(path.read_bytes())
+    content[at] ^= 0xFF
     path.write_bytes(content)
 
 

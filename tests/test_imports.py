@@ -1,5 +1,6 @@
 """How the modules of the package depend on each other, and on other packages."""
 
+import graphlib
 import re
 import sys
 import tomllib
@@ -14,6 +15,13 @@ from tests.runtime.jobs import ROOT
 @pytest.fixture(scope="module")
 def graph():
     return grimp.build_graph("bgdask", include_external_packages=True, cache_dir=None)
+
+
+def test_no_modules_import_each_other(graph):
+    """Even inside a function, or only for types. The package itself is a lazy list of names."""
+    modules = graph.find_descendants("bgdask")
+    imports = {module: graph.find_modules_directly_imported_by(module) for module in modules}
+    graphlib.TopologicalSorter(imports).prepare()  # Raises CycleError, which names the cycle.
 
 
 def test_every_imported_package_is_declared(graph):

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from bgdask.api.indexing import index_footage
+from bgdask.api.intake.intake import take_in
 from bgdask.errors import BgdaskError
 from bgdask.io.archive.data_catalog import FootageEntry, LabelledEntry, checksum
 from bgdask.io.archive.discover import discover
@@ -25,7 +25,7 @@ def faults(entry: FootageEntry | LabelledEntry, pool: Pool) -> list[str]:
 
 def _footage_faults(entry: FootageEntry, pool: Pool) -> Iterator[str]:
     settings = Settings.of(**entry.model_dump(include=set(Archive.model_fields)))
-    found = index_footage(pool, discover([entry.location]).sources, settings, None)
+    found = take_in(pool, discover([entry.location]).sources, settings, None)
     if not found.changed:
         yield "there is no readable footage"
     elif entry.cameras and set(entry.cameras) != set(found.changed):

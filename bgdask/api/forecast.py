@@ -1,18 +1,20 @@
 """What a run would do, and roughly what it would cost."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from bgdask.api.indexing import Indexed
-from bgdask.api.outcome import left_out, passed_over, same_times
+from bgdask.api.intake.intake import Intake
+from bgdask.api.outcome import left_out, passed_over, pruned_already, same_times
 from bgdask.io.archive.discover import Found
-from bgdask.io.store import Store
+from bgdask.io.footage.recording import NS
+from bgdask.io.store import Span, Store
+from bgdask.io.store.index import RecordingIndex
 from bgdask.io.store.layout import Layout
+from bgdask.io.store.records import MASKS
 from bgdask.io.store.state import State
-from bgdask.stages.masks.subtract import working_bytes
-from bgdask.stages.plan import widest_margins
+from bgdask.stages.pipeline import STAGES, sample_margins
 from bgdask.words import count, duration, listed, size
 
 # From the benchmarks. Time is for each pixel of each frame, on quiet footage and on busy footage.
@@ -47,6 +49,7 @@ class Forecast:
     passed_over: dict[str, int]
     cores: int
     keep_frames: bool
+    too_old: int
 
     @property
     def seconds(self) -> tuple[float, float]:
@@ -61,7 +64,7 @@ class Forecast:
     @property
     def memory_per_core(self) -> float:
         shapes = (camera.shape for camera in self.cameras if camera.frames_to_do)
-        return PROCESS_BYTES + max(map(working_bytes, shapes), default=0)
+        return PROCESS_BYTES + max(map(STAGES[MASKS].working_bytes, shapes), default=0)
 
     @property
     def disk(self) -> float:
@@ -90,6 +93,7 @@ class Forecast:
             yield from listed(camera.recordings, most=5)
         yield from passed_over(self.passed_over)
         yield from left_out(sum(camera.repeats for camera in self.cameras))
+        yield from pruned_already(self.too_old)
         yield from same_times(camera.name for camera in self.cameras)
         if self.failed:
             yield f"Unreadable: {count(len(self.failed), 'recording')}."
@@ -109,38 +113,42 @@ def _length(seconds: float) -> str:
 
 
 def forecast(
-    cameras: Indexed, store: Store | None, state: State, found: Found, cores: int
+    intake: Intake, store: Store | None, state: State, found: Found, cores: int
 ) -> Forecast:
     stored = store.cameras if store else {}
-    ledgers = {name: camera.ledger for name, camera in stored.items()} | cameras.changed
-    layouts = (
-        Layout(name, ledger, state, stored.get(name))
-        for name, ledger in sorted(ledgers.items())
-        if ledger.segments
-    )
-    failed = {r.source: r.reason for r in cameras.unusable if r.state == "failed"}
-    skipped = Counter(r.reason for r in cameras.unusable if r.state == "skipped")
+    cameras = {
+        name: _camera(c.index, c.pending())
+        for name, c in stored.items()
+        if name not in intake.changed
+    }
+    for name, edited in intake.changed.items():
+        cameras[name] = _camera(
+            edited.index, Layout(edited, stored.get(name), sample_margins(state)).to_do()
+        )
+    failed = {r.source: r.reason for r in intake.unusable if r.state == "failed"}
+    skipped = Counter(r.reason for r in intake.unusable if r.state == "skipped")
     return Forecast(
-        [_camera(layout, state) for layout in layouts],
+        [cameras[name] for name in sorted(cameras)],
         failed,
         dict(skipped + found.passed_over),
         cores,
         state.recipe.settings.keep_frames,
+        intake.too_old,
     )
 
 
-def _camera(layout: Layout, state: State) -> CameraForecast:
-    timeline, done = layout.timeline, layout.still_done(widest_margins(state))
+def _camera(index: RecordingIndex, to_do: Iterable[Span]) -> CameraForecast:
+    files, stretches = (
+        [file for day in index.catalogs for file in day.files],
+        index.timeline.stretches(),
+    )
     return CameraForecast(
-        layout.name,
-        timeline.shape,
-        timeline.sources(range(len(timeline))),
-        sum(
-            placed.segment.duration * placed.rows / placed.segment.rows
-            for placed in timeline.placements
-        ),
-        len(timeline),
-        sum(len(rows) for cell, rows in layout.cells.items() if cell not in done),
-        len({source for source, *_ in timeline.repeats}),
-        timeline.placements[-1].clocked,
+        index.camera,
+        index.timeline.shape,
+        list(dict.fromkeys(file.source for file in files if file.rows)),
+        sum(stretch.stop - stretch.start for stretch in stretches) / NS,
+        len(index.timeline),
+        sum(len(span.rows) for span in to_do),
+        len({file.source for file in files if file.note}),
+        stretches[-1].clocked,
     )

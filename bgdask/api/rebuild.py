@@ -7,19 +7,24 @@ from dataclasses import dataclass
 from datetime import date
 from functools import partial
 
+from bgdask.api import WORKER_MODULES
 from bgdask.api.outcome import Outcome
 from bgdask.api.recipes import Request
 from bgdask.api.spans import process
-from bgdask.errors import UsageError
+from bgdask.errors import BgdaskError, UsageError
+from bgdask.io.archive.discover import folder_of
 from bgdask.io.archive.regions import check_cameras, parse_region
 from bgdask.io.archive.times import Moment, parse_time
 from bgdask.io.footage.frames import Box
 from bgdask.io.store import Span, Store, StoredCamera
-from bgdask.io.store.records import Pass
+from bgdask.io.store.records import MASKS, Pass
+from bgdask.io.store.state import Rebuild, Recipe
 from bgdask.io.store.writer import Writer, writing
 from bgdask.runtime.pool import connect
 from bgdask.settings import AnyPath, Compute, Settings, takes
-from bgdask.stages.plan import Plan
+from bgdask.stages.pipeline import STAGES
+from bgdask.stages.plan import pending
+from bgdask.stages.stage import Stage
 
 
 @takes(Settings, Compute, refusal="a rebuild cannot change {}; run the footage into a new store")
@@ -30,6 +35,8 @@ def rebuild(
     region: str | Sequence[int] | None = None,
     start: str | date | None = None,
     end: str | date | None = None,
+    stage: str | None = None,
+    outdated: bool = False,
     classifier: AnyPath | None = None,
     sensitivity: float | None = None,
     absorb: float | None = None,
@@ -42,32 +49,73 @@ def rebuild(
     """Make the chosen masks again, with any new `classifier` and settings. No other pixel changes.
 
     `camera`, the rectangle `region`, `start` and `end` choose the masks; the default is all.
-    A setting that is not given stays as the store has it.
+    A setting that is not given stays as the store has it. Objects are made again after the masks;
+    `stage="objects"` makes only them, and needs no footage. `outdated` leaves out whatever today's
+    methods have made.
 
     >>> bgdask.rebuild("gate.zarr", start="2024-06-15", end="2024-06-15", sensitivity=0.6)
     """
     request, started, stored = Request.of(locals()), time.monotonic(), Store.open(store)
     check_cameras(request.settings.get("ignore", ()), list(stored.cameras))
-    choice = _Choice.of(stored, camera, region, start, end)
-    del stored.cameras
+    choice = _Choice.of(
+        stored, camera, region, start, end, _first_stage(stage, request, region), outdated
+    )
+    if choice.stage == MASKS and (request.settings or request.classifier):
+        _check_footage(stored, choice, request.over(stored.state.recipe))
     with (
-        connect(request.compute, preload=(process.__module__,)) as pool,
+        connect(request.compute, preload=WORKER_MODULES) as pool,
         writing(stored.root, "rebuild") as writer,
     ):
         recipe = writer.state.add(request.over(writer.state.recipe))
         name, resumed = _begin(writer, f"{choice} with recipe {recipe}")
-        plan = Plan(writer, partial(choice.spans, recipe=recipe, done_by=name if resumed else None))
-        tally = process(pool, writer, plan, request.compute.tile, name)
+        choose = partial(choice.spans, recipe=recipe, done_by=name if resumed else None)
+        tally = process(pool, writer, [choose], request.compute.tile, name)
         _end(writer, choice, recipe)
         return Outcome.logged(writer, tally, time.monotonic() - started)
+
+
+def _first_stage(stage: str | None, request: Request, region: object) -> str:
+    if stage is not None and stage not in STAGES:
+        raise UsageError(f"there is no stage {stage!r}; the stages are {', '.join(STAGES)}")
+    if stage not in (None, MASKS) and (
+        request.settings or request.classifier or region is not None
+    ):
+        raise UsageError(
+            f"a region, a classifier and settings are for masks, not for --stage {stage}"
+        )
+    return stage or MASKS
+
+
+def _check_footage(store: Store, choice: "_Choice", recipe: Recipe) -> None:
+    """New settings that could be applied to no frame must not be recorded as if they had been."""
+    cameras = [store.camera(name) for name in choice.parts]
+    if choice.outdated:
+        raise UsageError(
+            "--outdated keeps the store's settings; change them in a rebuild of their own"
+        )
+    recipes = (
+        store.state.recipes[camera.group.recipe or store.state.current] for camera in cameras
+    )
+    if store.settings.keep_frames or all(each == recipe for each in recipes):
+        return
+    placements = (placed for c in cameras for placed in c.timeline.parts(choice.rows(c)))
+    if not any(
+        placed.present() or (placed.segment.images and folder_of(placed.segment.source).names())
+        for placed in placements
+    ):
+        example = cameras[0].timeline.placed_at(choice.rows(cameras[0])[-1]).segment.source
+        raise BgdaskError(
+            f"none of the chosen footage is there, such as {example}; is its disk mounted?"
+            " The store and its settings are as they were"
+        )
 
 
 def _begin(store: Writer, what: str) -> tuple[str, bool]:
     """The name of this rebuild, and whether the same one began before and did not end."""
     store.log(f"rebuilding {what}")
-    if store.state.rebuild and store.state.rebuild["what"] == what:
-        return store.state.rebuild["name"], True
-    store.state.rebuild = {"what": what, "name": (name := uuid.uuid4().hex)}
+    if store.state.rebuild and store.state.rebuild.what == what:
+        return store.state.rebuild.name, True
+    store.state.rebuild = Rebuild(what, name := uuid.uuid4().hex)
     store.save_state()
     return name, False
 
@@ -75,8 +123,9 @@ def _begin(store: Writer, what: str) -> tuple[str, bool]:
 def _end(store: Writer, choice: "_Choice", recipe: str) -> None:
     """New footage gets the recipe with which all of its camera, or of the store, was rebuilt."""
     state = store.state
-    whole = [name for name, part in choice.parts.items() if part == (None, None)]
-    if len(whole) == len(state.groups):
+    parts = choice.parts if choice.stage == MASKS and not choice.outdated else {}
+    whole = [name for name, part in parts.items() if part == (None, None)]
+    if len(whole) == len(store.cameras):
         state.current = recipe
     for name in whole:
         state.groups[name].recipe = "" if recipe == state.current else recipe
@@ -88,6 +137,9 @@ def _end(store: Writer, choice: "_Choice", recipe: str) -> None:
 class _Choice:
     parts: dict[str, tuple[Box | None, tuple[int, int] | None]]
     """The region and the period of each chosen camera."""
+    stage: str
+    """The first to be run."""
+    outdated: bool
 
     @classmethod
     def of(
@@ -97,6 +149,8 @@ class _Choice:
         region: str | Sequence[int] | None,
         start: str | date | None,
         end: str | date | None,
+        stage: str,
+        outdated: bool,
     ) -> "_Choice":
         names = [cameras] if isinstance(cameras, str) else cameras or store.cameras
         zone = store.settings.timezone
@@ -109,24 +163,33 @@ class _Choice:
                 parts[camera.name] = _box(region, camera), period
         if not parts:
             raise UsageError(f"{store.root} has no footage in the chosen time")
-        return cls(parts)
+        return cls(parts, stage, outdated)
 
     def __str__(self) -> str:
-        return "; ".join(
+        return ("" if self.stage == MASKS else f"{self.stage} of ") + "; ".join(
             name + (f" in {tuple(box)}" if box else "") + (f" during {period}" if period else "")
             for name, (box, period) in self.parts.items()
         )
 
+    def rows(self, camera: StoredCamera) -> range:
+        period = self.parts[camera.name][1]
+        return _rows(camera, period) if period else range(len(camera))
+
     def spans(
-        self, camera: StoredCamera, recipe: str, done_by: str | None
-    ) -> Iterator[tuple[Span, Pass]]:
-        if camera.name not in self.parts:
+        self, camera: StoredCamera, stage: Stage, recipe: str, done_by: str | None
+    ) -> Iterator[tuple[Span, Pass | None]]:
+        order = list(STAGES)
+        if camera.name not in self.parts or order.index(stage.name) < order.index(self.stage):
             return
-        box, period = self.parts[camera.name]
-        rows = _rows(camera, period) if period else range(len(camera))
+        (box, period), rows = self.parts[camera.name], self.rows(camera)
+        if stage.reads:  # An interrupted rebuild may have left some in the margins.
+            yield from pending(camera, stage)
         for span in camera.spans_in(rows):
-            record = camera.stored(span).record() if done_by and span.done else None
-            if record is None or record.job != done_by:
+            stored = camera.stored(span, stage.name)
+            if self.outdated:  # It is made again as it was made before.
+                if stored.progress and stored.progress.version < stage.version:
+                    yield span, None
+            elif not (done_by and stored.done and getattr(stored.record(), "job", "") == done_by):
                 inside = rows.start <= span.rows.start and span.rows.stop <= rows.stop
                 yield span, Pass(recipe, box, None if inside else period)
 

@@ -34,11 +34,12 @@ class Request:
         """`recipe`, or the defaults, with what was given in its place."""
         recipe = recipe or Recipe(Settings.of(), self.classifier or Classifier.load().to_json())
         settings = recipe.settings.model_copy(update=self.settings)
-        return Recipe(settings, self.classifier or recipe.classifier)
+        asked = Recipe(settings, self.classifier or recipe.classifier)
+        return recipe if asked == recipe else asked
 
     def continuing(self, store: Store | None) -> Recipe:
         """The recipe for a run, which must agree with all that made the store's masks."""
-        if store is None or not store.state.groups:
+        if store is None or not store.has_history:
             return self.over(None)
         stored = store.state.recipe
         ignore = dict.fromkeys([*stored.settings.ignore, *self.settings.get("ignore", ())])
@@ -57,7 +58,7 @@ def _agree(name: str, store: Store, asked: Settings) -> bool:
     """A new camera may bring regions to ignore, and a date order may be given when first needed."""
     if name == "ignore":
         added = tuple(item for item in asked.ignore if item not in store.settings.ignore)
-        return all(ignored(added, c.name, c.shape) is None for c in store.each_camera())
+        return all(ignored(added, c.name, c.shape) is None for c in store.cameras.values())
     before = getattr(store.settings, name)
     if name == "fps":  # Format 1 did not record whether the assumed rate was given.
         return (before or ASSUMED_FPS) == asked.fps

@@ -3,9 +3,12 @@
 import os
 import time
 from collections.abc import Sequence
+from datetime import timedelta
+from functools import partial
 
+from bgdask.api import WORKER_MODULES
 from bgdask.api.forecast import Forecast, forecast
-from bgdask.api.indexing import index_footage
+from bgdask.api.intake.intake import Intake, take_in
 from bgdask.api.outcome import Outcome
 from bgdask.api.recipes import Request
 from bgdask.api.spans import process
@@ -13,16 +16,21 @@ from bgdask.errors import UsageError
 from bgdask.io.archive.discover import Found, discover
 from bgdask.io.archive.spans import SPAN_SECONDS
 from bgdask.io.files.location import Location, locate
-from bgdask.io.store import Store
+from bgdask.io.store import Store, paths
+from bgdask.io.store.layout import Layout
+from bgdask.io.store.pruned import PRUNED
+from bgdask.io.store.schema.recordings import RECORDING
 from bgdask.io.store.state import State
 from bgdask.io.store.writer import Writer, holds_store, writing
 from bgdask.runtime.pool import Pool, connect
 from bgdask.settings import AnyPath, Compute, DateOrder, MetadataClock, Paths, Rate, Settings, takes
-from bgdask.stages.plan import Plan, unfinished, widest_margins
+from bgdask.stages.pipeline import arrays_of, sample_margins
+from bgdask.stages.plan import pending, unfinished
+from bgdask.upkeep import Alerts
 from bgdask.words import count
 
 
-@takes(Settings, Compute)
+@takes(Settings, Alerts, Compute)
 def run(
     footage: Paths,
     out: AnyPath,
@@ -39,6 +47,8 @@ def run(
     camera_pattern: str | None = None,
     ignore: Sequence[str] | None = None,
     keep_frames: bool | None = None,
+    only_new_damage: bool | None = None,
+    max_silence: timedelta | str | None = None,
     workers: int | None = None,
     tile: int | None = None,
     cluster: AnyPath | None = None,
@@ -52,18 +62,21 @@ def run(
     >>> outcome = bgdask.run("/recordings", "gate.zarr", timezone="Europe/Paris")
     >>> print(outcome)
     """
-    request, started, root = Request.of(locals()), time.monotonic(), locate(out)
+    request, alerts = Request.of(locals()), Alerts.among(locals())
+    started, root = time.monotonic(), locate(out)
     recipe = request.continuing(_existing(root))
     if_new, found = State.new(recipe, SPAN_SECONDS), _discover(footage, recipe.settings)
     with (
-        connect(request.compute, preload=(process.__module__,)) as pool,
+        connect(request.compute, preload=WORKER_MODULES) as pool,
         writing(root, "run", if_new) as store,
     ):
-        _index_and_lay_out(pool, found, request, store)
-        plan = Plan(store, unfinished, checked=frozenset(source.url for source in found.sources))
-        # Each span is decoded, modelled, classified and summarised by `stages.span`.
-        tally = process(pool, store, plan, request.compute.tile)
-        return Outcome.logged(store, tally, time.monotonic() - started, found)
+        intake = _index_and_lay_out(pool, found, request, store)
+        # Each span is decoded, modelled, classified and tracked by the stages of `stages.pipeline`.
+        # A commit may come upon damage to other spans, which the second round makes again.
+        tally = process(pool, store, [unfinished, pending], request.compute.tile)
+        return Outcome.logged(
+            store, tally, time.monotonic() - started, found, alerts, intake.too_old
+        )
 
 
 @takes(Settings, Compute)
@@ -97,22 +110,37 @@ def dry_run(
     store = _existing(root)
     recipe = request.continuing(store)
     found = _discover(footage, recipe.settings)
-    state = store.state if store and store.cameras else State.new(recipe, SPAN_SECONDS)
+    state = store.state if store and store.has_history else State.new(recipe, SPAN_SECONDS)
     with connect(request.compute) as pool, pool.without_batch_jobs() as indexers:
-        cameras = index_footage(indexers, found.sources, recipe.settings, store)
-        return forecast(cameras, store, state, found, pool.cores)
+        intake = take_in(indexers, found.sources, recipe.settings, store)
+        return forecast(intake, store, state, found, pool.cores)
 
 
 def _existing(root: Location) -> Store | None:
     return Store.open(root) if holds_store(root) else None
 
 
-def _index_and_lay_out(pool: Pool, found: Found, request: Request, store: Writer) -> None:
+def _index_and_lay_out(pool: Pool, found: Found, request: Request, store: Writer) -> Intake:
     """Give every frame that was found its row in the store."""
     recipe = request.continuing(store)  # Another run may have ended since the first look.
     store.log(f"found {count(len(found.sources), 'recording')}")
-    indexed = index_footage(pool, found.sources, recipe.settings, store)
-    store.lay_out(recipe, indexed.changed, indexed.unusable, widest_margins(store.state))
+    intake = take_in(pool, found.sources, recipe.settings, store)
+    if not store.has_history:
+        store.state.recipes.clear()
+    store.state.current = store.state.add(recipe)
+    margins = sample_margins(store.state)
+    store.lay_out(
+        [
+            Layout(edited, store.cameras.get(name), margins)
+            for name, edited in intake.changed.items()
+        ],
+        partial(arrays_of, recipe.settings),
+        {
+            paths.UNUSABLE: list(map(RECORDING.dump, intake.unusable)),
+            paths.PRUNED: PRUNED.dump(intake.pruned),
+        },
+    )
+    return intake
 
 
 def _discover(footage: Paths, settings: Settings) -> Found:

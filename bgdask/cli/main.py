@@ -20,7 +20,7 @@ def cli() -> None:
     """Find everything that moved in fixed-camera footage."""
 
 
-for command in run.run, run.rebuild, run.status, run.verify, learn.train, learn.evaluate:
+for command in run.run, run.rebuild, run.status, run.verify, run.prune, learn.train, learn.evaluate:
     cli.add_command(command)
 for command in submit_command, catalog.catalog:
     cli.add_command(command)

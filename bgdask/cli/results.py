@@ -1,5 +1,6 @@
 """`bgdask events`, `export`, `report` and `demo`."""
 
+from pathlib import Path
 from typing import Any
 
 import click
@@ -64,12 +65,15 @@ def report(store: str, out: str, **given: Any) -> int:
 
 
 @click.command()
+@click.option(
+    "--out", default="bgdask-demo", show_default=True, metavar="DIR", help="The folder to fill."
+)
 @options(Compute, omit=("tile", "cluster", "scheduler"))
-def demo(**given: Any) -> int:
+def demo(out: str, **given: Any) -> int:
     """Render a street, run the real job on it, and show the result."""
     from bgdask.demo.job import demo
 
-    click.echo(demo(**given))
+    click.echo(demo(Path(out), **given))
     return 0
 
 

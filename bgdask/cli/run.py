@@ -8,8 +8,10 @@ from typing import Any
 import click
 
 import bgdask
+from bgdask.api import WORKER_MODULES
 from bgdask.cli.options import options
 from bgdask.settings import REBUILT, Compute, Settings
+from bgdask.upkeep import Alerts, Retention
 from bgdask.words import printable
 
 classifier_option = click.option(
@@ -21,7 +23,7 @@ def _workers(given: dict[str, Any]) -> AbstractContextManager[Any]:
     """Start the workers now, so that they import their libraries while this process does."""
     from bgdask.runtime.pool import connect
 
-    return connect(Compute.among(given), preload=("bgdask.api.spans", "bgdask.api.indexing"))
+    return connect(Compute.among(given), preload=WORKER_MODULES)
 
 
 @click.command()
@@ -31,7 +33,7 @@ def _workers(given: dict[str, Any]) -> AbstractContextManager[Any]:
 )
 @click.option("--dry-run", is_flag=True, help="Only show the cameras and the expected cost.")
 @classifier_option
-@options(Settings, Compute)
+@options(Settings, Alerts, Compute)
 def run(footage: tuple[str, ...], out: str, dry_run: bool, **given: Any) -> int:
     """Find what moved in files, folders, globs or URLs.
 
@@ -39,7 +41,9 @@ def run(footage: tuple[str, ...], out: str, dry_run: bool, **given: Any) -> int:
     """
     with _workers(given):
         if dry_run:
-            click.echo(bgdask.dry_run(footage, out, **given))
+            Alerts.among(given)
+            rest = {name: value for name, value in given.items() if name not in Alerts.model_fields}
+            click.echo(bgdask.dry_run(footage, out, **rest))
             return 0
         outcome = bgdask.run(footage, out, **given)
     click.echo(outcome)
@@ -54,6 +58,8 @@ def run(footage: tuple[str, ...], out: str, dry_run: bool, **given: Any) -> int:
 @click.option(
     "--to", "end", metavar="TIME", help="Only up to this time, or to the end of this date."
 )
+@click.option("--stage", metavar="NAME", help="Start at this stage: objects needs no footage.")
+@click.option("--outdated", is_flag=True, help="Only what an older method made.")
 @classifier_option
 @options(Settings, Compute, omit=tuple(Settings.model_fields.keys() - REBUILT), defaults=False)
 def rebuild(store: str, **given: Any) -> int:
@@ -69,19 +75,40 @@ def rebuild(store: str, **given: Any) -> int:
 
 @click.command()
 @click.argument("store")
+@click.option("--cameras", is_flag=True, help="Only each camera's coverage and gaps.")
 @click.option("--json", "as_json", is_flag=True, help="Print a list of objects.")
-def status(store: str, as_json: bool) -> int:
-    """List each recording: done, partial, failed or pending, and why."""
-    recordings = bgdask.status(store)
+def status(store: str, cameras: bool, as_json: bool) -> int:
+    """List each recording (done, partial, failed or pending, and why) and each camera's
+    coverage."""
+    found = bgdask.status(store)
+    for reason in found.broken:
+        click.echo(f"note: {printable(reason)}", err=True)
     if as_json:
-        click.echo(json.dumps([recording._asdict() for recording in recordings], indent=1))
+        click.echo(
+            json.dumps([each._asdict() for each in (found.cameras if cameras else found)], indent=1)
+        )
         return 0
-    for recording in recordings:
-        why = f"  ({recording.reason})" if recording.reason else ""
-        click.echo(printable(f"{recording.state:<8} {recording.source}{why}"))
-    totals = Counter(recording.state for recording in recordings)
-    click.echo(", ".join(f"{number:,} {state}" for state, number in totals.items()) or "empty")
+    lines = [
+        f"{r.state:<8} {r.source}{r.reason and f'  ({r.reason})'}"
+        for r in ([] if cameras else found)
+    ]
+    lines += [line for camera in found.cameras for line in camera.lines()]
+    totals = Counter(recording.state for recording in found)
+    lines.append(", ".join(f"{number:,} {state}" for state, number in totals.items()) or "empty")
+    click.echo("\n".join(map(printable, lines)))
     return 0
+
+
+@click.command()
+@click.argument("store")
+@options(Retention)
+@click.option("--camera", multiple=True, metavar="NAME", help="Only this camera; may be repeated.")
+@click.option("--dry-run", is_flag=True, help="Only show what would go.")
+def prune(store: str, **given: Any) -> int:
+    """Remove old masks, frames, plates, objects and models. Footage is never touched."""
+    pruning = bgdask.prune(store, **given)
+    click.echo(pruning)
+    return pruning.exit_status
 
 
 @click.command()

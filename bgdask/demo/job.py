@@ -1,7 +1,6 @@
 """The demonstration: a minute of a rendered street, through the same job as real footage."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -11,7 +10,8 @@ from bgdask.demo.labelled import write_labelled
 from bgdask.demo.street import Mover, Street
 from bgdask.errors import UsageError
 from bgdask.io.files.location import locate
-from bgdask.results.exports.boxes import masks_and_boxes
+from bgdask.io.footage.frames import Box
+from bgdask.results.exports.boxes import boxes_in
 from bgdask.results.exports.output import whole
 from bgdask.results.exports.overlay import mark
 from bgdask.results.exports.video import frames_of
@@ -20,7 +20,6 @@ from bgdask.results.report import report
 from bgdask.results.search import Answer, Search
 from bgdask.runtime.progress import say
 
-FOLDER = Path("bgdask-demo")
 _RED, _BLUE, _YELLOW, _GREEN = (200, 44, 48), (30, 90, 190), (240, 190, 40), (20, 140, 110)
 STREET = Street(
     640,
@@ -47,18 +46,20 @@ _FILES = {"street_20240615_080000.mp4": (0, 600), "street_20240615_080030.mp4": 
 _SHOWN_ROW = 596
 
 
-def demo(**options: Any) -> str:
-    """Fill `FOLDER`, and say what is in it. A second call finds the work done."""
-    footage, store, picture = FOLDER / "footage", FOLDER / "store", FOLDER / "result.png"
-    if set(locate(FOLDER).names()) and not footage.is_dir():
-        raise UsageError(f"{FOLDER} holds other things; run the demo from another folder")
+def demo(folder: Path, workers: int | None = None) -> str:
+    """Fill a folder, and say what is in it. A second call finds the work done."""
+    footage, store, picture = folder / "footage", folder / "store", folder / "result.png"
+    if set(locate(folder).names()) and not footage.is_dir():
+        raise UsageError(
+            f"{folder} holds other things; run the demo from another folder, or give --out"
+        )
     recordings = [_render(footage / name, *frames) for name, frames in _FILES.items()]
-    write_labelled(FOLDER / "labelled")
+    write_labelled(folder / "labelled")
     say("Finding what moved...")
-    run(recordings, out=store, **options)
+    run(recordings, out=store, workers=workers)
     search = Search(store)
     _picture(search.answers[0]).save(picture)
-    page = report(store, FOLDER / "report.html").path
+    page = report(store, folder / "report.html").path
     return (
         f"{as_table(all_records(search))}\n\n"
         f"Footage:  {footage}\nStore:    {store}\nPicture:  {picture}\n\n"
@@ -79,9 +80,9 @@ def _picture(answer: Answer) -> Image.Image:
     """A frame and the plate, over its mask and the two together."""
     rows = range(_SHOWN_ROW, _SHOWN_ROW + 1)
     (frame,) = frames_of(answer.camera, rows)
-    ((mask, boxes),) = masks_and_boxes(answer, rows)
+    (mask,), ((_, boxes),) = answer.camera.masks(rows), boxes_in(answer, [rows])
     plate = answer.camera.plate(answer.camera.spans[0])
     assert plate is not None
-    marked = mark(frame, mask, boxes.values()).to_rgb()
+    marked = mark(frame, mask, [Box(*box) for box in boxes["box"].tolist()]).to_rgb()
     halves = [np.hstack([frame.to_rgb(), plate]), np.hstack([np.dstack([255 * mask] * 3), marked])]
     return Image.fromarray(np.vstack(halves))

@@ -19,7 +19,7 @@ MOST_BLOBS = 256
 
 # The columns of a table of tracks. Each starts with its last box; ANCHOR starts another box.
 _ID, _BORN, _SEEN, _SPEED, _TRAVEL, _ANCHOR, _REST, _SURE = 4, 5, 6, 7, 9, 11, 15, 18
-TRACK_COLUMNS = 19
+_UNSEEN, TRACK_COLUMNS = 19, 20
 COAST = 1.0
 """A lost object is expected back for this many seconds after it was last just where expected."""
 _REACH = 4.0  # In its own sizes a second: how far from its expected place an object may be found.
@@ -183,6 +183,11 @@ def _alike(box: Tracks, blob: Table) -> bool:
 
 
 @inline
+def _apart(box: Tracks, blob: Table) -> bool:
+    return max(box[X0] - blob[X1], blob[X0] - box[X1], box[Y0] - blob[Y1], blob[Y0] - box[Y1]) > 0
+
+
+@inline
 def _mismatch(track: Tracks, blob: Table, second: float) -> float:
     """How far the blob's edges are from where the track's should be; negative if out of reach."""
     wait = min(second - track[_SEEN], 2.0)
@@ -242,15 +247,17 @@ def _advance(track: Tracks, blob: Table, second: float) -> None:
 
     Travel is how far the blob drags an anchor box, so slow movement adds up. A jump or a sudden
     change of size resets the anchor and counts for nothing, so a clock's digits go nowhere.
+    Nor does turning up somewhere else after being out of sight.
     """
     wait, anchor = second - track[_SEEN], track[_ANCHOR:]
     steady = _alike(track, blob)
+    followed = steady and blob[SMOOTH] and not (track[_UNSEEN] and _apart(track, blob))
     for axis in range(2):
         if steady and wait > 0:
             speed = _shared_shift(track, blob, axis) / wait
             weight = wait / min(second - track[_BORN], max(wait, _SPEED_SECONDS))
             track[_SPEED + axis] += weight * (speed - track[_SPEED + axis])
-        if not (steady and blob[SMOOTH]):
+        if not followed:
             anchor[axis], anchor[axis + 2] = blob[axis], blob[axis + 2]
         shift = _shared_shift(anchor, blob, axis)
         track[_TRAVEL + axis] += shift
@@ -258,7 +265,7 @@ def _advance(track: Tracks, blob: Table, second: float) -> None:
         anchor[axis + 2] += shift
     for edge in range(4):
         track[edge] = blob[edge]
-    track[_SEEN] = second
+    track[_SEEN], track[_UNSEEN] = second, 0
 
 
 @inline
@@ -299,8 +306,19 @@ def link(tracks: Tracks, blobs: Table, second: float, objects: int) -> tuple[Tra
         patience = min(COAST, track[_SURE] - track[_BORN])
         if second - track[_SURE] < patience and number not in track_of and live < 2 * MOST_BLOBS:
             _copy(track, after[live])
+            after[live, _UNSEEN] = 1
             live += 1
     return after[:live], objects
+
+
+@kernel
+def follow(blobs: Table, starts: Table, seconds: Tracks, gaps: NDArray[np.bool_]) -> None:
+    """Link each frame's blobs, which begin at its entry in `starts`. No track crosses a gap."""
+    tracks, objects = np.zeros((0, TRACK_COLUMNS)), len(blobs[:0])
+    for row in range(len(seconds)):
+        if gaps[row]:
+            tracks = tracks[:0]
+        tracks, objects = link(tracks, blobs[starts[row] : starts[row + 1]], seconds[row], objects)
 
 
 @inline

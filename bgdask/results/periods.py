@@ -14,6 +14,7 @@ from bgdask.errors import UsageError
 from bgdask.io.archive.times import parse_time
 from bgdask.io.footage.recording import NS
 from bgdask.io.store.camera import StoredCamera
+from bgdask.io.store.records import OBJECTS
 from bgdask.settings import Query
 
 
@@ -38,16 +39,12 @@ class Calendar:
     def __init__(self, camera: StoredCamera, timezone: str) -> None:
         self.camera, self.timezone = camera, timezone
         self.zone = ZoneInfo(timezone)
-        self._timeline = camera.timeline
+        self._timeline, self._stretches = camera.timeline, camera.timeline.stretches()
 
     @cached_property
     def stretches(self) -> list[tuple[int, Period]]:
         """The first row and the period of each stretch of footage without a gap."""
-        row, start, stretches = 0, self._timeline.time_of(0), []
-        for next_row, stop, next_start in self._timeline.gaps():
-            stretches.append((row, Period(start, stop)))
-            row, start = next_row, next_start
-        return [*stretches, (row, Period(start, self._timeline.placements[-1].end))]
+        return [(each.row, Period(each.start, each.stop)) for each in self._stretches]
 
     @cached_property
     def first_rows(self) -> NDArray[np.int64]:
@@ -61,7 +58,7 @@ class Calendar:
     @cached_property
     def clock_start(self) -> int | None:
         """When the footage with a clock begins. Any without one comes before it."""
-        return next((int(p.times(p.row)) for p in self._timeline.placements if p.clocked), None)
+        return next((each.start for each in self._stretches if each.clocked), None)
 
     def has_clock(self, ns: int) -> bool:
         return self.clock_start is not None and (
@@ -91,9 +88,8 @@ class Calendar:
         """For each of the ascending `rows`, its recording and the seconds into it."""
         for number, own in self._timeline.by_segment(rows):
             placed = self._timeline.placements[number]
-            yield from (
-                (placed.segment.source, at) for at in placed.seconds_in(own).round(3).tolist()
-            )
+            source = placed.at_hand().source
+            yield from ((source, at) for at in placed.seconds_in(own).round(3).tolist())
 
     def text(self, ns: int) -> str:
         if self.has_clock(ns):
@@ -136,10 +132,10 @@ class Calendar:
             day += timedelta(1)
 
     def absences(self, period: Period) -> list[Absence]:
-        found = [*self._gaps(period), *self._holes(self.rows(period))]
+        found = [*self.gaps(period), *self._holes(self.rows(period))]
         return sorted(found)
 
-    def _gaps(self, period: Period) -> Iterator[Absence]:
+    def gaps(self, period: Period) -> Iterator[Absence]:
         footage = [stretch for _, stretch in self.stretches]
         ends = [period.start, *(stretch.stop for stretch in footage)]
         starts = [*(stretch.start for stretch in footage), period.stop]
@@ -149,7 +145,7 @@ class Calendar:
                 yield Absence(gap, "missing", "no footage")
 
     def _holes(self, rows: range) -> Iterator[Absence]:
-        for hole in self.camera.holes(rows):
+        for hole in self.camera.holes(rows, OBJECTS):
             first, last = map(self._timeline.time_of, (hole.rows[0], hole.rows[-1]))
             kind: Literal["damaged", "pending"] = "damaged" if hole.kind == "lost" else "pending"
             yield Absence(Period(first, last + 1), kind, hole.reason)

@@ -95,7 +95,9 @@ def _command(search: Search, answer: Answer) -> str:
 
 def _camera(answer: Answer, command: str, share: float) -> dict[str, Any]:
     camera, calendar, axis = answer.camera, answer.calendar, _Axis(answer)
-    spans = sorted({span for rows in answer.asked for span in camera.spans_in(rows) if span.done})
+    spans = sorted(
+        {span for rows in answer.asked for span in camera.spans_in(rows) if camera.is_done(span)}
+    )
     grid = [
         min(side, max(1, round(_GRID * side / max(camera.shape)))) for side in camera.shape[::-1]
     ]

@@ -13,9 +13,9 @@ from bgdask.io.archive.regions import parse_region
 from bgdask.io.files.location import locate
 from bgdask.io.footage.recording import NS
 from bgdask.io.store import Store
-from bgdask.io.store.camera import StoredCamera, overlap
-from bgdask.io.store.records import Mark
-from bgdask.results.movers import Movers, concatenate
+from bgdask.io.store.camera import StoredCamera
+from bgdask.io.store.tables import concatenate
+from bgdask.results.objects import Objects
 from bgdask.results.outlines import Area, Steps
 from bgdask.results.periods import Absence, Calendar
 from bgdask.settings import AnyPath, Query
@@ -25,13 +25,13 @@ EVENT = np.dtype(
     [
         ("first", "i8"),
         ("last", "i8"),
-        ("start", "f8"),
-        ("end", "f8"),
+        ("start", "i8"),
+        ("end", "i8"),
         ("box", "i2", 4),
         ("size", "f4"),
     ]
 )
-"""Its rows, their seconds from any origin, the box around it, and its largest object's area."""
+"""Its rows, their times, the box around it, and its largest object's area."""
 
 
 class Answer:
@@ -50,9 +50,16 @@ class Answer:
             self._area = Area(region.mask(camera.shape))
 
     @cached_property
-    def movers(self) -> Movers:
+    def objects(self) -> Objects:
         rows = range(self.asked[0].start, self.asked[-1].stop)
-        return Movers(self.camera, rows, self.query, self._area)
+        return Objects(self.camera, rows, self.query, self._area)
+
+    @cached_property
+    def boxed_objects(self) -> Objects:
+        """The same, with their boxes, as far as the padded events reach."""
+        padded = self.event_rows()
+        rows = range(padded[0].start, padded[-1].stop)
+        return Objects(self.camera, rows, self.query, self._area, boxes=True)
 
     @cached_property
     def events(self) -> Events:
@@ -83,30 +90,25 @@ class Answer:
 
     def damaged_recordings(self) -> Iterator[str]:
         """Those in the rows asked about whose damage need not show as lost rows."""
-        found = {
-            s: r.reason for s, r in self.camera.ledger.recordings.items() if r.state == "partial"
-        }
+        catalogs = self.camera.index.catalogs
+        found = {file.source: file.damage for day in catalogs for file in day.files if file.damage}
         damaged: dict[str, str] = {}
         for rows in self.asked:
-            for span in self.camera.spans_in(rows):
-                faults = (
-                    self.camera.record(span).faults if span.mark is Mark.DONE_WITH_FAULTS else {}
-                )
-                found |= {s: fault.reason for s, fault in faults.items() if fault.concealed}
-                if found:
-                    sources = self.camera.timeline.sources(overlap(rows, span.rows))
-                    damaged |= {source: found[source] for source in sources if source in found}
+            spans = self.camera.spans_in(rows)
+            for _, record in self.camera.with_faults(spans):
+                found |= {s: fault.reason for s, fault in record.faults.items() if fault.concealed}
+            sources = self.camera.timeline.sources(rows) if found else []
+            damaged |= {source: found[source] for source in sources if source in found}
         return (f"{source} was read only in part: {reason}" for source, reason in damaged.items())
 
     def _events_in(self, rows: range) -> Events:
-        parts = [self._merge(self._as_events(steps)) for steps in self.movers.steps(rows)]
+        parts = [self._merge(self._as_events(steps)) for steps in self.objects.steps(rows)]
         return self._merge(concatenate([np.zeros(0, EVENT), *parts]))
 
     def _as_events(self, steps: Steps) -> Events:
         events = np.empty(len(steps), EVENT)
-        for name in ("first", "last", "start", "end", "box"):
+        for name in ("first", "last", "start", "end", "box", "size"):
             events[name] = steps[name]
-        events["size"] = self.movers.sizes[steps["object"]]
         return events
 
     def _merge(self, parts: Events) -> Events:
@@ -116,7 +118,7 @@ class Answer:
         parts = parts.take(np.argsort(parts["first"], kind="stable"))
         last, end = np.maximum.accumulate(parts["last"]), np.maximum.accumulate(parts["end"])
         apart = parts["first"][1:] > last[:-1] + 1
-        apart &= parts["start"][1:] - end[:-1] >= self.query.merge
+        apart &= parts["start"][1:] - end[:-1] >= round(min(self.query.merge, 1e9) * NS)
         stretch = self.calendar.first_rows.searchsorted(parts["first"], "right")
         starts = np.flatnonzero(np.concatenate([[True], apart | (np.diff(stretch) > 0)]))
         events = parts.take(starts)
@@ -170,6 +172,7 @@ class Search:
         """The notes that have no place on a timeline. A file that failed may be of any time."""
         failed = [recording for recording in self.store.unusable() if recording.state == "failed"]
         return [
+            *self.store.broken.values(),
             *(f"{name} was not searched: {why}" for name, why in self._refusals.items()),
             *(f"{recording.source} could not be read: {recording.reason}" for recording in failed),
             *(note for answer in self.answers for note in answer.damaged_recordings()),

@@ -25,7 +25,7 @@ def footprints_and_shots(answer: Answer, columns: int, rows: int) -> tuple[NDArr
     events, shape = answer.events, answer.camera.shape
     footprints, shots = np.zeros((len(events), rows), "<u8"), np.zeros(len(events), _SHOT)
     for asked in answer.asked if len(events) else []:
-        for steps in answer.movers.steps(asked):
+        for steps in answer.objects.steps(asked):
             owners = events["first"].searchsorted(steps["first"], "right") - 1
             owned = (owners >= 0) & (steps["first"] <= events["last"][owners])
             steps, owners = steps.compress(owned), owners[owned]

@@ -40,7 +40,7 @@ def plate(camera: StoredCamera, spans: list[Span]) -> str:
 
 def heat_map(camera: StoredCamera, spans: list[Span], visited: NDArray[np.bool_]) -> str:
     """Only where an event `visited`, or a burned-in clock would outshine all else."""
-    grids = (tables["activity"] for _, tables in camera.summaries(spans, ["activity"]))
+    grids = (r.tables["activity"] for _, r in camera.records(spans) if "activity" in r.tables)
     activity = sum(grids, np.zeros((1, 1)))
     activity *= np.asarray(Image.fromarray(visited).resize(activity.shape[::-1]))
     top = np.percentile(activity[activity > 0], 99) if activity.any() else 1

@@ -37,11 +37,12 @@ def compile_once(warm_up: Callable[[], object]) -> None:
 
 
 @contextmanager
-def on_compiling(callback: Callable[[], None]) -> Iterator[None]:
+def on_compiling(callback: Callable[[], None], expected: bool = False) -> Iterator[None]:
     """Call back for each function that Numba does not find in its cache."""
-    if "numba" not in sys.modules:
+    if not expected and "numba" not in sys.modules:
         yield
         return
+    import numba  # noqa: F401 (another thread may be half-way through importing it)
     from numba.core import event
 
     class Listener(event.Listener):

@@ -107,7 +107,7 @@ def _run(call: Call, threads: int, report: Report) -> bytes:
     token = _watch.set(watch)
     try:
         function, shared, warm_up = pickle.loads(call.common)
-        with on_compiling(watch.note_compiling):
+        with on_compiling(watch.note_compiling, expected=bool(warm_up)):
             if warm_up:
                 compile_once(warm_up)
             return cloudpickle.dumps(function(pickle.loads(call.item), *shared))

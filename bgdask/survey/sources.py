@@ -14,7 +14,8 @@ from bgdask.settings import AnyPath
 from bgdask.survey.images import SIGNATURE, SUFFIXES, BadImageError, read_photo
 
 if TYPE_CHECKING:
-    from bgdask.io.store import Span, StoredCamera
+    from bgdask.io.store.array_reader import ArrayReader
+    from bgdask.io.store.arrays import ShardedArray
 
 Where = AnyPath | Location
 TABLE = "areas.csv"
@@ -85,20 +86,17 @@ def _plates(root: Location) -> list[Picture]:
     from bgdask.io.store import Store
 
     return [
-        Picture(f"{camera.name}_{span.rows.start:06}", None, partial(_read_plate, camera, span))
-        for camera in Store.open(root).each_camera()
+        Picture(
+            f"{camera.name}_{span.rows.start:06}", None, partial(_read_plate, plates, span.number)
+        )
+        for camera in Store.open(root).cameras.values()
+        if (plates := camera.plates())
         for span in camera.spans
-        if span.done
+        if camera.is_done(span) and plates.file(span.number).is_file()
     ]
 
 
-def _read_plate(camera: "StoredCamera", span: "Span") -> np.ndarray:
-    from bgdask.io.store.arrays import Corrupt
-
-    try:
-        plate = camera.plate(span)
-    except Corrupt as error:
-        raise BadImageError(str(error)) from None
-    if plate is None:
-        raise BadImageError("none of its frames could be decoded")
+def _read_plate(plates: "ArrayReader[ShardedArray]", number: int) -> np.ndarray:
+    if (plate := plates.picture(number)) is None:
+        raise BadImageError("none of its frames could be decoded, or its plate is damaged")
     return plate

@@ -10,8 +10,7 @@ from tests.stores import FPS
 
 FATAL = """
 import os, resource
-from bgdask.io.archive import index
-from bgdask.io.archive import reader
+from bgdask.io.archive import decoding, index
 
 def dying(function, name):
     def call(first, *others):
@@ -21,7 +20,7 @@ def dying(function, name):
         return function(first, *others)
     return call
 
-reader.decode_rows = dying(reader.decode_rows, "_115840")
+decoding.decode_rows = dying(decoding.decode_rows, "_115840")
 index.index_recording = dying(index.index_recording, "_115920")
 """
 

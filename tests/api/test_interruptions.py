@@ -18,8 +18,9 @@ import bgdask
 from bgdask.io.files.location import Local
 from bgdask.io.store import Store
 from bgdask.io.store.records import Pass
-from bgdask.stages.masks.span import Job, process_span
-from bgdask.stages.plan import Plan
+from bgdask.stages.pipeline import STAGES
+from bgdask.stages.plan import job_for
+from bgdask.stages.stage import Worker
 from tests import stores
 
 
@@ -132,11 +133,14 @@ def test_a_worker_presumed_dead_changes_nothing(pool, tmp_path, archive, expecte
     store = tmp_path / "store"
     bgdask.run(archive[5:], store)
     before = Store.open(store)
-    choice = Pass(before.state.current)
-    stale = next(iter(Plan(before, lambda camera: ((span, choice) for span in camera.spans))))
+    camera = before.camera("gate")
+    stale = job_for(camera, STAGES["masks"], camera.spans[0])._replace(
+        rebuild=Pass(before.state.current)
+    )
     bgdask.run(archive, store)
 
-    assert process_span(stale, Job(before.state.recipes, before.state.current)).draft.written
+    worker = Worker(before.state.recipes, before.state.current)
+    assert stale.stage.process(stale, worker).staged.written
     assert drafts(store)
     assert bgdask.run(archive, store).frames == 0
     assert_finished(store, expected)

@@ -2,7 +2,6 @@
 
 import shutil
 
-import numpy as np
 import pytest
 import xarray as xr
 
@@ -31,19 +30,19 @@ def test_a_repeated_hour_loses_no_frame_in_whatever_order_it_arrives(tmp_path):
     assert "gate--2 looks like gate" in str(outcome)
     for batch in files[2:], files[:2]:
         bgdask.run(batch, tmp_path / "late")
-    for name in outcome.cameras:
-        once, late = (stores.tree(tmp_path / store)[name]["mask"] for store in ("once", "late"))
-        xr.testing.assert_identical(once, late)
+    for name, other in zip(outcome.cameras, reversed(outcome.cameras), strict=True):
+        once, late = stores.tree(tmp_path / "once")[name], stores.tree(tmp_path / "late")[other]
+        xr.testing.assert_identical(once["mask"], late["mask"])
 
 
-def test_a_deleted_recording_keeps_its_masks_when_a_rival_arrives(tmp_path):
+def test_a_deleted_recording_keeps_its_masks_and_times_when_other_footage_claims_them(tmp_path):
     gone = save(tmp_path / "gate", 2, 200, 300)
     bgdask.run(gone, tmp_path / "store")
-    masks = stores.masks(tmp_path / "store")
+    before = stores.camera(tmp_path / "store")
     gone.unlink()
     outcome = bgdask.run(save(tmp_path / "gate", 0, 0, 100), tmp_path / "store")
-    assert outcome.cameras == {"gate": 200}
-    assert np.array_equal(stores.masks(tmp_path / "store")[100:], masks)
+    assert outcome.cameras == {"gate": 100, "gate--2": 100}
+    xr.testing.assert_identical(stores.tree(tmp_path / "store")["gate"].to_dataset(), before)
 
 
 @pytest.mark.parametrize("seed", range(3))

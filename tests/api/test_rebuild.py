@@ -12,6 +12,7 @@ from bgdask.io.store.records import Pass
 from bgdask.io.store.writer import Writer
 from bgdask.runtime.pool import using
 from tests import stores
+from tests.io.archives import footage_of
 from tests.stores import FPS
 
 pytestmark = pytest.mark.usefixtures("pool")
@@ -33,24 +34,18 @@ def only_camera(store):
     return camera
 
 
-def summaries(store):
-    camera = only_camera(store)
-    found = camera.summaries(camera.spans)
-    return [table.tobytes() for _, tables in found for table in tables.values()]
-
-
 @pytest.mark.parametrize("choice", [{}, {"region": BOX, "start": "2024-01-31 12:06"}])
 def test_unchanged_settings_change_nothing(store, made, expected, choice):
     assert bgdask.rebuild(store, **choice).frames > 0
     xr.testing.assert_identical(stores.camera(store), expected)
-    assert summaries(store) == summaries(made)
+    assert stores.objects(store) == stores.objects(made)
     assert bgdask.verify(store).exit_status == 0
 
 
 def test_rebuilding_everything_equals_a_fresh_run(store, keen, made):
     bgdask.rebuild(store, **KEEN)
     xr.testing.assert_identical(stores.camera(store), stores.camera(keen))
-    assert summaries(store) == summaries(keen) != summaries(made)
+    assert stores.objects(store) == stores.objects(keen) != stores.objects(made)
     assert stores.tree(store).attrs["settings"] == stores.tree(keen).attrs["settings"]
 
 
@@ -125,7 +120,7 @@ def test_kept_frames_stand_in_for_the_recordings(tmp_path):
     bgdask.run(footage, tmp_path / "store", keep_frames=True)
     rows = np.array([0, 79, 80, 159])
     camera = only_camera(tmp_path / "store")
-    frames = list(camera.timeline.footage(range(160)).read(rows))
+    frames = list(footage_of(camera.timeline, range(160)).read(rows))
     wanted, keen = stores.masks(tmp_path / "store"), stores.masks(tmp_path / "keen")
     shutil.rmtree(footage)
 
@@ -143,11 +138,12 @@ def test_kept_frames_stand_in_for_the_recordings(tmp_path):
 def test_an_interrupted_rebuild_loses_nothing_and_goes_on(store, keen, expected, monkeypatch):
     commit, done = Writer.commit, []
 
-    def commit_two(writer, draft):
+    def commit_two(writer, staged, outdated):
         if len(done) == 2:
             raise KeyboardInterrupt
-        commit(writer, draft)
-        done.append(draft.span.rows)
+        commit(writer, staged, outdated)
+        if staged.stage == "masks":
+            done.append(staged.span.rows)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
         patch.setattr(Writer, "commit", commit_two)
@@ -156,10 +152,12 @@ def test_an_interrupted_rebuild_loses_nothing_and_goes_on(store, keen, expected,
     for rows in done:
         wanted[rows] = new[rows]
     assert np.array_equal(stores.masks(store), wanted)
-    assert bgdask.verify(store).exit_status == 0
+    assert not bgdask.verify(store).damage
 
     assert bgdask.rebuild(store, **KEEN).frames == len(new) - sum(map(len, done))
     assert np.array_equal(stores.masks(store), new)
+    assert stores.objects(store) == stores.objects(keen)
+    assert bgdask.verify(store).exit_status == 0
 
 
 @pytest.mark.parametrize(
@@ -181,9 +179,9 @@ def test_damaged_kept_frames_are_read_from_the_recording_and_then_repaired(tmp_p
     store, path = tmp_path / "store", stores.record(tmp_path, 0, 20, size=(130, 70))
     bgdask.run(path, store, keep_frames=True)
     before = stores.camera(store)
-    stores.flip_bit(store / "gate/luma/c/0/0/0")
+    stores.spoil(store / "gate/luma/c/0/0/0")
     assert not bgdask.rebuild(store).frozen
     assert np.array_equal(stores.masks(store), before["mask"])
-    assert bgdask.verify(store).damage == ["gate, rows 0 to 39: luma"]
+    assert bgdask.verify(store).to_redo == ["gate, rows 0 to 39: luma"]
     bgdask.run(path, store)
     xr.testing.assert_identical(stores.camera(store), before)

@@ -13,6 +13,7 @@ from bgdask.demo.street import Street
 from bgdask.errors import UsageError
 from bgdask.io.files.location import locate
 from bgdask.io.store import Store
+from bgdask.io.store.schema.objects import PARTS
 from bgdask.models.classifier import Classifier
 from tests import stores
 from tests.stores import FPS, HEIGHT, START, WIDTH
@@ -39,7 +40,7 @@ def test_plain_xarray_opens_the_store(made, archive):
     assert row.time == np.datetime64(START) + np.timedelta64(70, "s")
     assert camera["span_rows"].values.tolist() == [200, 600, 600, 600, 300]
     assert camera["model_mean"].dims == ("feature", "mode", "y", "x")
-    assert tree.attrs["format_version"] == 1
+    assert tree.attrs["format_version"] == 2
     assert tree.attrs["settings"]["sensitivity"] == 0.5
     assert tree.attrs["classifier"] == Classifier.load().to_json()
 
@@ -56,7 +57,7 @@ def test_the_reader_agrees_with_xarray(made, expected):
     (camera,) = Store.open(made).cameras.values()
     assert np.array_equal(camera.masks(range(1000, 2100)), expected["mask"][1000:2100])
     assert np.array_equal(camera.plate(camera.spans[2]), expected["plate"][2])
-    assert [span for span, tables in camera.summaries(camera.spans) if tables] == camera.spans
+    assert [span for span, rows in camera.table(PARTS, camera.spans) if len(rows)] == camera.spans
     assert camera.holes(range(len(camera))) == []
 
 
@@ -119,27 +120,28 @@ def test_deleted_recordings_keep_their_results(tmp_path, own_archive, keep_frame
     assert bgdask.run(own_archive[0].parent, store).frames == 0
 
 
-def test_a_recording_that_has_changed_is_done_again(tmp_path, own_archive):
+def test_a_recording_that_has_grown_is_done_again_and_an_emptied_one_stays(tmp_path, own_archive):
     whole = own_archive[3].read_bytes()
     stores.record(own_archive[0].parent, 400, 430)
     bgdask.run(own_archive, tmp_path / "store")
     assert len(stores.masks(tmp_path / "store")) == FRAMES - 90 * FPS
 
     own_archive[3].write_bytes(whole)
-    own_archive[7].write_bytes(b"")
     for store in "store", "fresh":
-        assert bgdask.run(own_archive, tmp_path / store).exit_status == 3
+        bgdask.run(own_archive, tmp_path / store)
+    own_archive[0].write_bytes(b"")
+    assert bgdask.run(own_archive, tmp_path / "store").exit_status == 3
     xr.testing.assert_identical(
         stores.camera(tmp_path / "store"), stores.camera(tmp_path / "fresh")
     )
-    assert states(tmp_path / "store") == ["done"] * 7 + ["failed"]
-    assert stores.files(tmp_path / "store").keys() == stores.files(tmp_path / "fresh").keys()
+    assert states(tmp_path / "store") == ["failed"] + ["done"] * 7
+    assert "its 120 earlier frames stay" in bgdask.status(tmp_path / "store")[0].reason
 
 
-def test_a_recording_replaced_by_one_of_another_size_replaces_its_camera(tmp_path):
+def test_a_recording_replaced_by_one_of_another_size_leaves_its_camera(tmp_path):
     bgdask.run(stores.record(tmp_path, 0, 20), tmp_path / "store")
-    bgdask.run(stores.record(tmp_path, 0, 10, size=(80, 64)), tmp_path / "store")
-    assert stores.masks(tmp_path / "store").shape == (10 * FPS, 64, 80)
+    outcome = bgdask.run(stores.record(tmp_path, 0, 10, size=(80, 64)), tmp_path / "store")
+    assert outcome.cameras == {"gate": 20 * FPS, "gate-80x64": 10 * FPS}
     assert bgdask.verify(tmp_path / "store").exit_status == 0
 
 

@@ -22,7 +22,7 @@ def shown(tmp_path_factory, shared_pool):
     """Where the demo was run, and what it said."""
     place = tmp_path_factory.mktemp("demo")
     with chdir(place), using(shared_pool):
-        return place, demo()
+        return place, demo(Path("bgdask-demo"))
 
 
 @pytest.fixture
@@ -61,7 +61,7 @@ def test_a_folder_of_other_things_is_left_alone(tmp_path, monkeypatch):
     (tmp_path / "bgdask-demo").mkdir()
     (tmp_path / "bgdask-demo" / "report.html").write_text("mine")
     with pytest.raises(UsageError, match="holds other things"):
-        demo()
+        demo(Path("bgdask-demo"))
 
 
 def run_commands(page):

@@ -1,6 +1,7 @@
 """Small recordings for the tests of reading an archive."""
 
 from contextlib import ExitStack
+from itertools import count
 
 import av
 import numpy as np
@@ -8,7 +9,11 @@ import numpy as np
 from bgdask.demo.street import Street
 from bgdask.io.archive.cameras import group
 from bgdask.io.archive.discover import discover
+from bgdask.io.archive.doubts import without_counters
 from bgdask.io.archive.index import index_recording
+from bgdask.io.archive.names import overlap_camera
+from bgdask.io.archive.placing import place
+from bgdask.io.archive.reader import FrameReader
 from bgdask.io.archive.timeline import Timeline
 from bgdask.io.footage.frames import Frame
 from bgdask.settings import Settings
@@ -53,16 +58,28 @@ def index(*footage, **options):
     ]
 
 
+def laid(segments, judge=lambda _: None):
+    """The timeline of the first camera that some segments of one view make."""
+    return Timeline(place(without_counters(list(segments)), judge).placements)
+
+
+def footage_of(timeline, rows):
+    return FrameReader(timeline.cut(rows))
+
+
 def cameras(*footage, **options):
     """Each camera's timeline, by its name."""
     segments = [
         segment for recording in index(*footage, **options) for segment in recording.segments
     ]
     names = group(segments, Settings.of(**options))
-    return {
-        name: Timeline.of(segment for segment in segments if names[segment.key] == name)
-        for name in sorted(set(names.values()))
-    }
+    found = {}
+    for view in sorted(set(names.values())):
+        rest, numbers = without_counters([s for s in segments if names[s.key] == view]), count(1)
+        while rest:
+            placements, _, rest = place(rest, lambda _: None)
+            found[overlap_camera(view, next(numbers))] = Timeline(placements)
+    return found
 
 
 def pixels(frames):

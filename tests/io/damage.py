@@ -11,8 +11,7 @@ from pathlib import Path
 import av
 import numpy as np
 
-from bgdask.io.archive.timeline import Timeline
-from tests.io.archives import FORMATS, index, plainly_decoded, read, same, street
+from tests.io.archives import FORMATS, footage_of, index, laid, plainly_decoded, read, same, street
 
 KINDS = ("truncated", "zeroed", "noise", "flipped", "cut out", "header")
 FRAMES = 100
@@ -42,8 +41,8 @@ def examine(path, clean, random):
     found = {"state": recording.state, "reason": recording.reason, "reported": True, "stable": True}
     frames, said = [], False
     for shape in {segment.shape for segment in recording.segments}:
-        timeline = Timeline.of(segment for segment in recording.segments if segment.shape == shape)
-        footage = timeline.footage(range(len(timeline)))
+        timeline = laid(segment for segment in recording.segments if segment.shape == shape)
+        footage = footage_of(timeline, range(len(timeline)))
         own = read(footage)
         rows = np.unique(random.integers(len(own), size=5))
         found["stable"] &= same(read(footage, rows), [own[row] for row in rows])

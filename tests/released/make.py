@@ -32,13 +32,13 @@ from unittest import mock
 
 import av
 import numcodecs
+from bgdask.io.location import Local
+from bgdask.io.store.change import Change
 from PIL import Image
 
 import bgdask
 from bgdask.demo.road import render_road
 from bgdask.demo.street import Mover, Street
-from bgdask.io.location import Local
-from bgdask.io.store.change import Change
 from bgdask.io.store.writer import Writer
 from bgdask.survey.teaching.session import Session
 from tests.released import answers, fixtures

@@ -125,15 +125,15 @@ def test_hostile_names_stay_text(visit, tmp_path):
     assert exported(page, tmp_path / "out") == [5]
 
 
-def test_cameras_with_no_events_no_recordings_or_half_a_clock(visit, tmp_path):
+def test_cameras_with_no_events_no_recordings_or_no_clock(visit, tmp_path):
     film(tmp_path / "footage" / "yard.mp4", empty(20, (80, 60)))
     film(tmp_path / "footage" / "gate.mp4", cross(empty(20), 2, 12))
     film(named(tmp_path / "footage", 0), cross(empty(20), 5, 15))
     store = process(tmp_path / "footage", tmp_path / "store", camera_pattern="gate|yard")
     shutil.rmtree(tmp_path / "footage")
     page = visit(store)
-    expect(page.locator(".count")).to_have_text(["2 events", "0 events"])
-    expect(page.locator(".event strong")).to_have_text(["0:00:00", "2024-01-31 12:00:00"])
+    expect(page.locator(".count")).to_have_text(["1 event", "1 event", "0 events"])
+    expect(page.locator(".event strong")).to_have_text(["2024-01-31 12:00:00", "0:00:00"])
     expect(page.locator(".event canvas")).to_have_count(2)
 
 

@@ -3,7 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from bgdask.io.archive.placing import Overlap, PlacedSegment
+from bgdask.io.archive.placed import PlacedSegment
+from bgdask.io.archive.placing import Overlap
+from bgdask.io.archive.reader import FrameReader
 from bgdask.io.archive.timeline import Timeline
 from bgdask.io.footage.recording import NS, Segment
 
@@ -17,13 +19,14 @@ _MOTION = 16
 def true_lag(overlap: Overlap) -> float | None:
     """How many seconds into the earlier segment the later one starts, if it repeats that segment.
 
-    Every frame that they share must agree. Unless they agree exactly, something must also move
-    in them, since an empty scene looks the same at any time.
+    Every frame that they share must agree. An empty scene looks the same at any time, so they must
+    also agree exactly, or be named alike, or show something moving.
     """
     one, other, stated = overlap
     times, own = (segment.offsets(np.arange(segment.rows)) / NS for segment in (one, other))
-    slack = max(one.precision, other.precision, 1) + one.period
-    lags = sorted(times[abs(times - stated) <= slack].tolist(), key=lambda lag: abs(lag - stated))
+    lags = sorted(
+        times[abs(times - stated) <= overlap.slack].tolist(), key=lambda lag: abs(lag - stated)
+    )
     errors: dict[float, list[float]] = {lag: [] for lag in lags}
     shared = {lag: int(np.searchsorted(own + lag, one.duration - one.period / 2)) for lag in lags}
     still, opening = other.rows, None
@@ -35,7 +38,7 @@ def true_lag(overlap: Overlap) -> float | None:
         opening = ours[0] if opening is None else opening
         still = min([still, *(start + _moved(ours, opening)[:1]).tolist()])
         allowed = _ENCODING * (1 + (np.ptp(np.nan_to_num(ours), axis=0) > 2 * _MOTION))
-        twins = {lag: _nearest(times, own[start:stop] + lag) for lag, stop in stops.items()}
+        twins = {lag: nearest(times, own[start:stop] + lag) for lag, stop in stops.items()}
         rows = range(min(t[0] for t in twins.values()), max(t[-1] for t in twins.values()) + 1)
         theirs = _cells(one, rows)
         for lag, twin in twins.items():
@@ -46,12 +49,14 @@ def true_lag(overlap: Overlap) -> float | None:
             else:
                 del errors[lag]
     proven = (
-        lag for lag, each in errors.items() if each and (shared[lag] > still or not any(each))
+        lag
+        for lag, each in errors.items()
+        if each and (shared[lag] > still or not any(each) or overlap.is_namesake)
     )
     return min(proven, key=lambda lag: float(np.mean(errors[lag])), default=None)
 
 
-def _nearest(times: NDArray[np.float64], wanted: NDArray[np.float64]) -> NDArray[np.intp]:
+def nearest(times: NDArray[np.float64], wanted: NDArray[np.float64]) -> NDArray[np.intp]:
     return np.searchsorted((times[:-1] + times[1:]) / 2, wanted)
 
 
@@ -67,7 +72,7 @@ def _cells(segment: Segment, rows: range) -> NDArray[np.float32]:
     size = min(*segment.shape, max(_SMALLEST_CELL, max(segment.shape) // _CELLS))
     down, across = (side // size for side in segment.shape)
     cells = np.full((len(rows), down, across), np.nan, np.float32)
-    footage = Timeline((PlacedSegment(segment, 0, segment.rows, 0, 0, 1, False),)).footage(rows)
+    footage = FrameReader(Timeline([PlacedSegment.whole(segment).part(rows.start, rows.stop)]))
     for number, frame in enumerate(footage.read(np.arange(len(rows)))):
         if frame is not None:
             bands = frame.y[: down * size, : across * size].reshape(down, size, -1)

@@ -1,66 +1,29 @@
-"""Lay a camera's segments end to end in time, so that each moment is there once."""
+"""Lay new segments on a camera's timeline, so that each moment is there once.
+
+What is stored keeps its times. New footage goes before, between and after it.
+"""
 
 import heapq
-import re
-from bisect import bisect_left
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import replace
-from itertools import pairwise, starmap
-from operator import attrgetter
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterable, Sequence
+from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bgdask.io.archive import names
-from bgdask.io.footage.recording import GAP_SECONDS, NS, Segment, SegmentKey
+from bgdask.io.archive.doubts import by_clock, in_turn, stated
+from bgdask.io.archive.placed import NEW, PlacedSegment, Repeat, interleaved
+from bgdask.io.archive.series import image_names
+from bgdask.io.footage.recording import GAP_SECONDS, NS, Segment
 from bgdask.words import count
 
-_FIRST_CLOCK = 19 * 365 * 86400 * NS
-"""No clock reads earlier than 1990, and footage without one counts from 1970."""
 _DRIFT = 0.001
 """How far a recorder's frame clock may stray from its wall clock."""
+_FASTEST = 0.25
+"""The least share of its own length into which a late segment is squeezed."""
 _EASED_SHARE, _EASED_SECONDS = 0.25, 60
 """A clock that is set back by no more than both of these is caught up with in the next file."""
-
-
-class PlacedSegment(NamedTuple):
-    """The frames of a segment from `skip` on, as the rows of a timeline from `row` on."""
-
-    segment: Segment
-    skip: int
-    rows: int
-    row: int
-    begin: int
-    """The time of the segment's first frame, skipped or not, in nanoseconds."""
-    pace: float
-    """Under 1 where the segment's own rate would run it into the next."""
-    gap: bool
-    """Footage is missing just before it."""
-
-    @property
-    def end(self) -> int:
-        """When the segment ends."""
-        return self.begin + round(self.segment.duration * self.pace * NS)
-
-    @property
-    def clocked(self) -> bool:
-        """The segment's own clock cannot tell: placing may have found it to be a counter."""
-        return self.begin >= _FIRST_CLOCK
-
-    def seconds_in(self, rows: Any) -> Any:
-        """How far into their recording some rows of the timeline are."""
-        return self.segment.start + self.segment.offsets(rows - self.row + self.skip) / NS
-
-    def times(self, rows: Any) -> Any:
-        """When one row of the timeline is shown, or each of an array of them.
-
-        In whole microseconds, so that how a recording was cut leaves no trace in the rounding.
-        """
-        offset = self.segment.offsets(rows - self.row + self.skip)
-        if self.pace != 1:
-            offset = np.int64(offset * self.pace)
-        return (self.begin + offset + 500) // 1000 * 1000
 
 
 class Overlap(NamedTuple):
@@ -71,271 +34,387 @@ class Overlap(NamedTuple):
     lag: float
 
     @property
-    def key(self) -> str:
-        one, other, lag = self
-        return f"{other.digest} {other.first} {one.digest} {one.first} {lag:.3f}"
+    def key(self) -> tuple[Any, ...]:
+        return self.one.key, self.other.key, round(self.lag, 3)
 
-    @staticmethod
-    def among(lags: Mapping[str, float | None], segments: list[Segment]) -> dict[str, float | None]:
-        """The entries whose later segment is one of these."""
-        digests = {str(segment.digest) for segment in segments}
-        return {key: lag for key, lag in sorted(lags.items()) if key.split()[0] in digests}
+    @property
+    def slack(self) -> float:
+        """The seconds by which `lag` may be wrong."""
+        return max(self.one.precision, self.other.precision, 1) + self.one.period
+
+    @property
+    def is_namesake(self) -> bool:
+        """Whether one is named as a conversion of the other would be."""
+        one, other, _ = self
+        if one.clock is None or one.clock != other.clock:
+            return one.source != other.source and names.stem(one.source) == names.stem(other.source)
+        short, long = sorted((names.stem(s.source.rpartition("/")[2]) for s in self[:2]), key=len)
+        return long.startswith(short)
 
 
 Judge = Callable[[Overlap], float | None]
 """Gives the true lag if the two segments are known to hold the same moments."""
 
 
-def place(
-    segments: Iterable[Segment], judge: Judge
-) -> tuple[list[PlacedSegment], dict[SegmentKey, str]]:
-    """The placements in order, and why any segment is wholly or partly left out."""
-    layer = _laid(list(segments), _Layer(judge, refuses=False))
-    return layer.placements, layer.repeats
+class Placing(NamedTuple):
+    placements: list[PlacedSegment]
+    """In order. Those that were stored have their old rows, and the others NEW."""
+    repeats: list[Repeat]
+    refused: list[Segment]
+    """They find their time taken by other footage, and need another camera."""
 
 
-def conflicts(segments: list[Segment], judge: Judge) -> list[Segment]:
-    """The segments that find their time taken by other footage, and need another timeline."""
-    refused = _laid(segments, _Layer(judge, refuses=True)).refused
-    return [segment for segment in segments if segment.key in refused]
+def place(new: Iterable[Segment], judge: Judge, stored: Sequence[PlacedSegment] = ()) -> Placing:
+    """Footage with a clock and footage without one never share a camera."""
+    new, copies = _without_copies(list(new))
+    clocked = stored[-1].clocked if stored else any(each.clock is not None for each in new)
+    ours = [each for each in new if (each.clock is not None) == clocked]
+    if clocked:
+        placing = _by_time(ours, judge, stored)
+    else:
+        placing = Placing(_end_to_end(_by_name(ours, stored)), [], [])
+    placing.refused.extend(each for each in new if (each.clock is not None) != clocked)
+    for number, placed in enumerate(placing.placements):
+        if same := copies.get(placed.segment.key):
+            for copy in same:
+                placed = placed.with_copy(copy)
+            placing.placements[number] = placed
+    placing.refused.extend(copy for each in [*placing.refused] for copy in copies.get(each.key, ()))
+    return placing
 
 
-def _laid(segments: list[Segment], layer: "_Layer") -> "_Layer":
-    segments = _without_copies(_without_counters(segments), layer.repeats)
-    clockless = [segment for segment in segments if segment.clock is None]
-    for segment in sorted(
-        clockless, key=lambda segment: (names.natural(segment.source), segment.first)
-    ):
-        layer.follow(segment)
-    for stated, segment in _by_clock(
-        [segment for segment in segments if segment.clock is not None]
-    ):
-        layer.put(segment, stated)
-    return layer
+def _without_copies(segments: list[Segment]) -> tuple[list[Segment], dict[Any, list[Segment]]]:
+    """Set aside the copies of each, unless they have another clock.
 
-
-def _without_counters(segments: list[Segment]) -> list[Segment]:
-    """Take the clocks from a series whose files last far longer than their clocks lie apart.
-
-    In 20240131_000012 the last digits may be a counter, and metadata may tell when a tool wrote
-    the file. Only the other files can show that.
+    Equal files of one series without a clock are a still scene, and all stay.
     """
-    starts = [
-        segment
-        for segment in segments
-        if segment.clock is not None and segment.timed and not segment.first
-    ]
-    distinct = {segment.clock: segment for segment in sorted(starts, key=attrgetter("source"))}
-    named = sorted(distinct.values(), key=attrgetter("clock"))
-    if not any(starmap(_counts_on, pairwise(named))):
-        return segments
-    family = {segment.source: names.family(segment.source) for segment in segments}
-    series = defaultdict(list)
-    for segment in named:
-        series[family[segment.source]].append(segment)
-    counted = {
-        key
-        for key, own in series.items()
-        if len(own) > 1 and 3 * sum(starmap(_counts_on, pairwise(own))) > 2 * (len(own) - 1)
-    }
-    unset: dict[str, Any] = {"clock": None, "origin": ""}
-    return [
-        replace(segment, **unset) if family[segment.source] in counted else segment
-        for segment in segments
-    ]
-
-
-def _counts_on(one: Segment, other: Segment) -> bool:
-    step = ((other.clock or 0) - (one.clock or 0)) / NS
-    may_skip = one.origin == "metadata" or re.search(r"(?<!\d)00\d\d", _name(one))
-    reach = max(1, one.duration / 5) if may_skip else 1
-    return one.duration >= 1.5 and 0 < step <= reach and not one.repeat
-
-
-def _without_copies(segments: list[Segment], repeats: dict[SegmentKey, str]) -> list[Segment]:
-    """Drop clockless copies. Equal files of one series are a still scene, and all stay."""
-    same = defaultdict(list)
+    same, copies = defaultdict(list), defaultdict(list)
     for segment in segments:
-        same[segment.digest, segment.first].append(segment)
+        same[segment.content or segment.digest, segment.first, segment.rows].append(segment)
     doubles = [group for group in same.values() if len(group) > 1]
-    if not doubles or all(segment.clock is not None for group in doubles for segment in group):
-        return segments
-    family = {segment.source: _series(segment.source) for segment in segments}
+    family = {segment.source: series_of(segment.source) for segment in segments if doubles}
     sizes = Counter(family.values())
     for group in doubles:
-        kept = min(
-            group,
-            key=lambda c: (c.clock is None, -sizes[family[c.source]], len(c.source), c.source),
+        group.sort(
+            key=lambda s: (s.clock is None, -sizes[family[s.source]], len(s.source), s.source)
         )
-        for segment in group:
-            if segment.clock is None and family[segment.source] != family[kept.source]:
-                repeats[segment.key] = f"a copy of {kept.source}"
-    return [segment for segment in segments if segment.key not in repeats]
+        originals = {group[0].clock: group[0]}
+        for each in group[1:]:
+            if each.clock is None and family[each.source] != family[group[0].source]:
+                copies[group[0].key].append(each)
+            elif each.clock is not None and originals.setdefault(each.clock, each) is not each:
+                copies[originals[each.clock].key].append(each)
+    aside = {copy.key for group in copies.values() for copy in group}
+    return [segment for segment in segments if segment.key not in aside], copies
 
 
-def _series(source: str) -> tuple[str, str, str]:
+def series_of(source: str) -> tuple[str, str, str]:
     folder, _, name = source.rpartition("/")
     return folder, names.series(name), names.suffix(name)
 
 
-def _by_clock(segments: list[Segment]) -> Iterator[tuple[int, Segment]]:
-    """By stated start. Of two files that claim one repeated local time, one goes to its return."""
-    queue = [
-        (
-            (segment.clock or 0) + round(segment.start * NS),
-            names.natural(segment.source),
-            segment.first,
-            0,
-            segment,
-        )
-        for segment in segments
-    ]
-    heapq.heapify(queue)
-    end, digest = 0, None
-    while queue:
-        stated = queue[0][0]
-        tied = []
-        while queue and queue[0][0] == stated:
-            tied.append(heapq.heappop(queue))
-        if len(tied) > 1 and not all(_in_turn(tied[0][4], each[4]) for each in tied[1:]):
-            tied.sort(key=lambda each: (each[4].lost - each[4].rows, len(each[4].source)))
-        for _, name, first, moved, segment in tied:
-            if segment.repeat and not moved and end - stated > 2 * NS and segment.digest != digest:
-                heapq.heappush(queue, (stated + segment.repeat * NS, name, first, 1, segment))
-            else:
-                end, digest = max(end, stated + round(segment.duration * NS)), segment.digest
-                yield stated, segment
+def _of_one_recording(one: Segment, other: Segment) -> bool:
+    """A folder of images is indexed a part at a time, so its parts differ in fingerprint."""
+    return one.source == other.source and bool(
+        one.images or (one.fingerprint, one.track) == (other.fingerprint, other.track)
+    )
 
 
-def _in_turn(one: Segment, other: Segment) -> bool:
-    """Whether two segments with one clock are numbered parts of a recording that began then."""
-    numbered_alike = len({re.sub(r"\d+", "", _name(segment)) for segment in (one, other)}) == 1
-    return one.digest != other.digest and _name(one) != _name(other) and numbered_alike
+def _rest_of(segment: Segment, stored: Sequence[PlacedSegment]) -> PlacedSegment:
+    """All of a new segment or, of one that has grown, the rows after those that are stored."""
+    placed = PlacedSegment.whole(segment)
+    for known in stored:
+        if known.segment.key == segment.key:
+            placed = known._replace(skip=0, row=NEW).part(known.skip + known.rows, segment.rows)
+    return placed
 
 
-def _is_slight(last: Segment, segment: Segment, overlap: float) -> bool:
-    return overlap <= min(_EASED_SECONDS, _EASED_SHARE * min(last.duration, segment.duration))
+def _by_name(new: list[Segment], stored: Sequence[PlacedSegment]) -> list[PlacedSegment]:
+    """In natural order. What has replaced an older file under its name comes after all else."""
+
+    def order(placed: PlacedSegment) -> Any:
+        return names.natural(placed.segment.source), placed.segment.first, placed.skip
+
+    by_source = defaultdict(list)
+    for placed in stored:
+        by_source[placed.segment.source].append(placed)
+    among, after = list[PlacedSegment](), list[PlacedSegment]()
+    for segment in new:
+        earlier = by_source[segment.source]
+        replaces = earlier and not any(_of_one_recording(p.segment, segment) for p in earlier)
+        (after if replaces else among).append(_rest_of(segment, earlier))
+    merged = [*heapq.merge(stored, sorted(among, key=order), key=order), *sorted(after, key=order)]
+    runs = groupby(merged, lambda placed: placed.segment.source)
+    return [placed for _, run in runs for placed in _by_image_name(list(run))]
 
 
-def _name(segment: Segment) -> str:
-    return segment.source.rpartition("/")[2]
+def _by_image_name(run: list[PlacedSegment]) -> list[PlacedSegment]:
+    """An image that comes late goes where its number says, unless numbers are used again."""
+
+    def keys(placed: PlacedSegment) -> list[str]:
+        own = image_names(placed.segment)[placed.skip : placed.skip + placed.rows]
+        return [names.natural(name)[0] for name in own]
+
+    if {placed.row == NEW for placed in run if placed.segment.images} != {True, False}:
+        return run
+    distinct = {key for placed in run for key in keys(placed)}
+    return interleaved(run, keys) if len(distinct) == sum(placed.rows for placed in run) else run
+
+
+def _end_to_end(placements: list[PlacedSegment]) -> list[PlacedSegment]:
+    """Footage without a clock has no times to keep, so what is stored may move along."""
+    first = next((n for n, placed in enumerate(placements) if placed.row == NEW), len(placements))
+    laid = placements[:first]
+    # The end is kept as a start and a sum, so that rounding does not build up along a run.
+    anchor, elapsed = laid[-1].end if laid else 0, 0.0
+    for placed in placements[first:]:
+        segment, away = placed.segment, 0.0
+        last = laid[-1].segment if laid else None
+        if last and _of_one_recording(last, segment) and not (placed.skip or segment.images):
+            away = max(segment.start - last.start - last.duration, 0)  # Its size was another.
+        begin = anchor + round((elapsed + away) * NS) - int(segment.offsets(placed.skip))
+        laid.append(placed._replace(begin=begin, gap=away >= GAP_SECONDS))
+        is_whole = placed.rows == segment.rows
+        elapsed += away + (segment.duration if is_whole else (placed.end - placed.start) / NS)
+    return laid
+
+
+def _by_time(new: list[Segment], judge: Judge, stored: Sequence[PlacedSegment]) -> Placing:
+    folders = {placed.segment.source for placed in stored if placed.segment.images}
+    layer, stills = _Layer(judge, stored), []
+    for claim, segment in by_clock(new):
+        if segment.timed and segment.source in folders:
+            stills.append(segment)
+        else:
+            layer.put(segment, claim)
+    placements = [*layer.placements, *layer.waiting]
+    for segment in stills:
+        placements = _with_stills(placements, segment)
+    for number, (before, placed) in enumerate(pairwise(placements), 1):
+        if before.row == NEW and placed.row != NEW:
+            placements[number] = placed._replace(gap=_is_gap(before, placed))
+    return Placing(placements, layer.repeats, layer.refused)
+
+
+def _with_stills(placements: list[PlacedSegment], segment: Segment) -> list[PlacedSegment]:
+    """More images of a folder, each of which has its own time. They may fall among the others."""
+    sibling = next(p for p in reversed(placements) if p.segment.source == segment.source)
+    begin = sibling.begin + stated(segment) - stated(sibling.segment)
+    if 0 <= sibling.last - begin < segment.precision * NS:  # Their names give the same time.
+        begin = max(min(sibling.end, begin + round(segment.precision * NS)), sibling.last + 1000)
+    new = PlacedSegment.whole(segment, begin)
+    before = [placed for placed in placements if placed.last < new.start]
+    after = [placed for placed in placements if placed.start > new.last]
+    among = [*placements[len(before) : len(placements) - len(after)], new]
+    parts = interleaved(among, lambda placed: placed.times(placed.row + np.arange(placed.rows)))
+    if before and parts[0].row == NEW:
+        parts[0] = parts[0]._replace(gap=_is_gap(before[-1], parts[0]))
+    return [*before, *parts, *after]
+
+
+def _is_gap(before: PlacedSegment, placed: PlacedSegment) -> bool:
+    return placed.start - before.end >= max(GAP_SECONDS, placed.segment.period) * NS
+
+
+def _is_slight(one: Segment, other: Segment, overlap: float) -> bool:
+    return overlap <= min(_EASED_SECONDS, _EASED_SHARE * min(one.duration, other.duration))
+
+
+def _unsure_seconds(one: Segment, other: Segment) -> float:
+    """How far apart, or into one another, two segments may seem that follow on exactly."""
+    drift = _DRIFT * one.duration if one.duration >= 20 else -1e-6
+    return max(one.precision, other.precision, other.period / 2) + drift
 
 
 class _Layer:
-    """Adds one segment after another."""
+    """Adds new segments in the order of their clocks, and the stored ones as it comes to them."""
 
-    def __init__(self, judge: Judge, *, refuses: bool) -> None:
+    def __init__(self, judge: Judge, stored: Iterable[PlacedSegment]) -> None:
         self.placements: list[PlacedSegment] = []
-        self.repeats: dict[SegmentKey, str] = {}
-        self.refused: set[SegmentKey] = set()
-        self._judge, self._refuses = judge, refuses
-        self._originals: dict[tuple[int, int, int], str] = {}
+        self.waiting = deque(stored)
+        self.repeats: list[Repeat] = []
+        self.refused: list[Segment] = []
+        self._judge = judge
         # The end is kept as a start and a sum, so that rounding does not build up along a run.
         self._anchor, self._elapsed = 0, 0.0
-        self._stated_end = 0
+        self._claimed_end = 0
 
     @property
     def _end(self) -> int:
         return self._anchor + round(self._elapsed * NS)
 
-    def follow(self, segment: Segment) -> None:
-        last = self.placements[-1].segment if self.placements else None
-        if last and last.source == segment.source:  # In between, the file has another size.
-            away = segment.start - last.start - last.duration
-            self._add(segment, self._end + round(away * NS), gap=away >= GAP_SECONDS)
-        else:
-            self._add(segment, self._end)
-
-    def put(self, segment: Segment, stated: int) -> None:
-        last = self.placements[-1].segment if self.placements else None
-        step = (stated - self._stated_end) / NS
-        stated_end = stated + round(segment.duration * NS)
-        content = segment.digest, segment.first, stated
-        if content in self._originals:
-            self.repeats[segment.key] = f"a copy of {self._originals[content]}"
-            return
-        if last is None or last.clock is None:
-            self._add(segment, max(stated, self._end), gap=last is not None)
-        elif last.source == segment.source:
-            self.follow(segment)
-        elif segment.clock == last.clock and _in_turn(last, segment):
-            self._add(segment, self._end)
-            stated_end = self._stated_end + round(segment.duration * NS)
-        elif self._continues(last, segment, step):
-            self._keep_to_clock(segment, stated)
-        elif step > 0:
-            self._add(segment, max(stated, self._end), gap=step >= max(GAP_SECONDS, segment.period))
-        elif (
-            not last.timed
-            and _series(last.source) == _series(segment.source)
-            and segment.clock != last.clock
-        ):
-            self._hurry_last(stated)
-            self._add(segment, self._end)
-        elif (lag := self._judge(Overlap(last, segment, last.duration + step))) is not None:
-            if not self._add_rest(segment, self._end - round((last.duration - lag) * NS)):
-                return
-        elif segment.clock == last.clock and segment.origin == last.origin == "metadata":
-            self._add(segment, self._end)  # Some recorders put one time in every file.
-            stated_end = self._stated_end + round(segment.duration * NS)
-        elif self._refuses and not _is_slight(last, segment, -step):
-            self.refused.add(segment.key)
-            return
-        else:
-            self._keep_to_clock(segment, stated)
-        self._stated_end, self._originals[content] = stated_end, segment.source
+    def put(self, segment: Segment, claim: int) -> None:
+        while self.waiting and self._precedes(self.waiting[0], segment, claim):
+            self._append(self.waiting.popleft())
+        claimed_end = self._claimed_end
+        self._claimed_end = claim + round(segment.duration * NS)
+        if not self._put(segment, claim, (claim - claimed_end) / NS):
+            self._claimed_end = claimed_end
 
     @staticmethod
-    def _continues(last: Segment, segment: Segment, step: float) -> bool:
-        """Whether the clocks, as coarse as they are, allow that no time lies between the two."""
-        if segment.clock == last.clock:
-            return False
-        drift = _DRIFT * last.duration if last.duration >= 20 else -1e-6
-        return abs(step) < max(segment.precision, last.precision, segment.period / 2) + drift
+    def _precedes(stored: PlacedSegment, segment: Segment, claim: int) -> bool:
+        own = stored.segment
+        return (
+            stored.start <= claim
+            or own.key == segment.key
+            or (stated(own) == stated(segment) and stored.begin < claim + own.duration * NS / 2)
+        )
 
-    def _keep_to_clock(self, segment: Segment, stated: int) -> None:
+    def _put(self, segment: Segment, claim: int, step: float) -> bool:
+        """`step` is the seconds from the end of the footage so far, both by their clocks."""
+        if not self.placements or not self.placements[-1].clocked:
+            return self._add(
+                PlacedSegment.whole(segment, claim)._replace(gap=bool(self.placements))
+            )
+        last = self.placements[-1].segment
+        follows = PlacedSegment.whole(segment, self._end)
+        if last.key == segment.key:
+            return self._add(_rest_of(segment, self.placements[-1:]))
+        if _of_one_recording(last, segment):  # In between, the file has another size.
+            away = max(segment.start - last.start - last.duration, 0)
+            return self._add(
+                follows._replace(begin=self._end + round(away * NS), gap=away >= GAP_SECONDS)
+            )
+        if segment.clock == last.clock and in_turn(last, segment):
+            return self._add_in_turn(follows, step)
+        if segment.clock != last.clock and abs(step) < _unsure_seconds(last, segment):
+            return self._keep_to_clock(segment, claim)
+        if step > 0:
+            gap = step >= max(GAP_SECONDS, segment.period)
+            return self._add(follows._replace(begin=max(claim, self._end), gap=gap))
+        if (
+            not last.timed
+            and segment.clock != last.clock
+            and series_of(last.source) == series_of(segment.source)
+        ):
+            return self._after_assumed_rate(segment, claim)
+        return self._put_overlapping(segment, claim, step)
+
+    def _put_overlapping(self, segment: Segment, claim: int, step: float) -> bool:
+        before = self.placements[-1]
+        last = before.segment
+        if (lag := self._judge(Overlap(last, segment, (claim - stated(last)) / NS))) is not None:
+            end = before.begin + round(last.duration * before.pace * NS)
+            return self._add_repeat(
+                PlacedSegment.whole(segment, end - round((last.duration - lag) * NS))
+            )
+        if segment.clock == last.clock and segment.origin == last.origin == "metadata":
+            # Some recorders put one time in every file.
+            return self._add_in_turn(PlacedSegment.whole(segment, self._end), step)
+        if _is_slight(last, segment, -step):
+            return self._keep_to_clock(segment, claim)
+        self.refused.append(segment)
+        return False
+
+    def _add_in_turn(self, placed: PlacedSegment, step: float) -> bool:
+        while self.waiting and self.waiting[0].segment.clock == placed.segment.clock:
+            self._append(self.waiting.popleft())
+        self._claimed_end -= round(step * NS)
+        return self._add(placed._replace(begin=self._end))
+
+    def _keep_to_clock(self, segment: Segment, claim: int) -> bool:
         """Follow on, unless a long run of files has drifted from the clock."""
-        ahead = (self._end - stated) / NS
-        allowed = max(segment.precision, segment.period)
+        ahead, allowed = (self._end - claim) / NS, max(segment.precision, segment.period)
         if ahead <= -allowed:
-            self._add(segment, stated)
-        else:
-            pace = max(0.5, 1 - ahead / segment.duration) if ahead >= allowed else 1
-            self._add(segment, self._end, pace=pace)
+            return self._add(PlacedSegment.whole(segment, claim))
+        pace = max(0.5, 1 - ahead / segment.duration) if ahead >= allowed else 1
+        return self._add(PlacedSegment.whole(segment, self._end)._replace(pace=pace))
 
-    def _hurry_last(self, stated: int) -> None:
+    def _after_assumed_rate(self, segment: Segment, claim: int) -> bool:
         """The last segment states no rate, and the one assumed was too slow to end by now."""
         last = self.placements[-1]
-        if stated > last.begin and not last.skip:
-            self.placements[-1] = last._replace(
-                pace=(stated - last.begin) / NS / last.segment.duration
-            )
-            self._anchor, self._elapsed = stated, 0
+        pace = max((claim - last.begin) / NS / last.segment.duration, 0) or 1
+        if last.row == NEW and claim > last.begin and not last.skip:
+            self.placements[-1] = last._replace(pace=pace)
+            self._anchor, self._elapsed = claim, 0
+        placed = PlacedSegment.whole(segment, max(self._end, claim))
+        return self._add(placed._replace(pace=1 if segment.timed else min(pace, 1)))
 
-    def _add_rest(self, segment: Segment, begin: int) -> bool:
-        """Add what comes after the end so far, if anything does."""
-        last = self.placements[-1]
-        latest = int(last.times(last.row + last.rows - 1)) + 1000
-        covered = max(self._end - round(segment.period / 2 * NS), latest) - begin
-        skip = bisect_left(range(segment.rows), covered, key=segment.offsets)
-        if skip:
-            share = (
-                "all its frames are" if skip == segment.rows else f"{count(skip, 'frame')} of it"
-            )
-            self.repeats[segment.key] = (
-                f"{share} left out: {last.segment.source} covers the same time"
-            )
-        if skip < segment.rows:
-            self._add(segment, begin, skip=skip)
-        return skip < segment.rows
-
-    def _add(
-        self, segment: Segment, begin: int, *, skip: int = 0, pace: float = 1, gap: bool = False
-    ) -> None:
-        row = self.placements[-1].row + self.placements[-1].rows if self.placements else 0
-        self.placements.append(
-            PlacedSegment(segment, skip, segment.rows - skip, row, begin, pace, gap)
+    def _add_repeat(self, placed: PlacedSegment) -> bool:
+        """Add what a segment that repeats the last one shows after it, if anything."""
+        before, segment = self.placements[-1], placed.segment
+        aligned = abs(placed.begin - before.begin) < segment.period / 2 * NS
+        if aligned and segment.rows == before.segment.rows:
+            self.placements[-1] = before.with_copy(segment)
+            return False
+        if aligned and before.may_grow_to(segment):
+            self.placements[-1] = before.grown_to(segment)
+            return self._add(_rest_of(self.placements[-1].segment, self.placements[-1:]))
+        skip = self._covered(before, placed)
+        added = skip < segment.rows and self._add(
+            placed.part(skip, segment.rows)._replace(gap=False)
         )
-        if begin != self._end:
-            self._anchor, self._elapsed = begin, 0
-        self._elapsed += segment.duration * pace
+        if skip and not (self.refused and self.refused[-1] is segment):
+            self._note_repeat(segment, skip, before)
+        return added
+
+    @staticmethod
+    def _covered(by: PlacedSegment, placed: PlacedSegment) -> int:
+        """How many rows of `placed` come before the end of `by`."""
+        half = round(placed.segment.period / 2 * NS)
+        return placed.rows_before(max(by.end - half, by.last + 1000))
+
+    def _note_repeat(self, segment: Segment, rows: int, by: PlacedSegment) -> None:
+        share = "all its frames are" if rows == segment.rows else f"{count(rows, 'frame')} of it"
+        note = f"{share} left out: {by.segment.source} covers the same time"
+        self.repeats.append(Repeat(segment, note, by.start))
+
+    def _add(self, placed: PlacedSegment) -> bool:
+        """Add it around any stored footage that it runs into, or refuse it."""
+        notes, parts = len(self.repeats), self._around_stored(placed)
+        if parts is None:
+            del self.repeats[notes:]
+            self.refused.append(placed.segment)
+            return False
+        for part in parts:
+            while self.waiting and self.waiting[0].start < part.start:
+                self._append(self.waiting.popleft())
+            self._append(part)
+        return bool(parts)
+
+    def _around_stored(self, placed: PlacedSegment) -> list[PlacedSegment] | None:
+        parts: list[PlacedSegment] = []
+        segment, floor = placed.segment, self.placements[-1].last + 1000 if self.placements else 0
+        for stored in self.waiting:
+            if placed.last < stored.start:
+                break
+            over = (placed.end - stored.start) / NS
+            lag = None
+            if over >= _unsure_seconds(segment, stored.segment):
+                lag = self._judge(
+                    Overlap(segment, stored.segment, (stored.begin - placed.begin) / NS)
+                )
+                if lag is None and not _is_slight(segment, stored.segment, over):
+                    return None
+            if lag is None:
+                earliest = max(
+                    floor, self._end if not parts else 0, placed.start - round(over * NS)
+                )
+                start = min(placed.start, earliest)
+                has_room = stored.start - start >= _FASTEST * (placed.end - placed.start)
+                return [*parts, placed.fitted(start, stored.start)] if has_room else None
+            placed = placed._replace(begin=stored.begin - round(lag * NS), pace=1)
+            early = placed.rows_before(floor)
+            ahead = placed.rows_before(stored.start - round(segment.period / 2 * NS))
+            parts += [placed.part(early, ahead)] if early < ahead else []
+            covered, floor = self._covered(stored, placed), stored.last + 1000
+            self._note_repeat(segment, covered - ahead + early, stored)
+            if covered == placed.rows:
+                return parts
+            placed = placed.part(covered, placed.rows)._replace(gap=False)
+        return [*parts, placed]
+
+    def _append(self, placed: PlacedSegment) -> None:
+        self.placements.append(placed)
+        segment = placed.segment
+        if placed.row != NEW:
+            # Only a file that kept near its clock tells where the next should be by its own.
+            by_own_clock = stated(segment) + round(segment.duration * NS)
+            near = abs(by_own_clock - placed.end) < 2 * max(segment.precision, 1) * NS
+            self._claimed_end = by_own_clock if near or not segment.timed else placed.end
+        if placed.row != NEW or placed.rows < segment.rows:
+            self._anchor, self._elapsed = placed.end, 0
+            return
+        if placed.begin != self._end:
+            self._anchor, self._elapsed = placed.begin, 0
+        self._elapsed += segment.duration * placed.pace

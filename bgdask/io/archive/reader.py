@@ -12,6 +12,7 @@ from bgdask.errors import UsageError
 from bgdask.io.archive.decoding import frames_of, scale_for
 from bgdask.io.archive.discover import discover
 from bgdask.io.archive.index import index_recording
+from bgdask.io.archive.placing import place
 from bgdask.io.archive.timeline import Rows, Timeline
 from bgdask.io.footage.deep import Scale
 from bgdask.io.footage.frames import Box, Frame
@@ -66,10 +67,6 @@ class FrameReader:
     def is_separable(self) -> bool:
         return all(placed.segment.images for placed in self.timeline.placements)
 
-    def without(self, sources: Mapping[str, str]) -> "FrameReader":
-        """The same rows, but those of `sources` are lost, for the reasons given."""
-        return FrameReader(self.timeline, self._barred | dict(sources))
-
     def losses(self) -> dict[str, Loss]:
         """For each recording, what the reads so far have lost."""
         return dict(self._losses)
@@ -86,7 +83,7 @@ class FrameReader:
             source, done = placed.segment.source, 0
             try:
                 for frame, concealed in self._decode(
-                    placed.segment, own - placed.row + placed.skip
+                    placed.at_hand(), own - placed.row + placed.skip
                 ):
                     if frame is None or concealed:
                         loss = self._losses.setdefault(source, Loss())
@@ -109,7 +106,7 @@ class FrameReader:
         """One for all its rows, so that the files in which they lie make no difference."""
         placements = self.timeline.placements
         deep = [p for p in placements if p.segment.deep and p.segment.source not in self._barred]
-        return scale_for([(p.segment, range(p.skip, p.skip + p.rows)) for p in deep])
+        return scale_for([(p.at_hand(), range(p.skip, p.skip + p.rows)) for p in deep])
 
 
 def _reason(error: Exception) -> str:
@@ -126,4 +123,4 @@ def open_footage(path: AnyPath, fps: float | None = None) -> FrameReader:
     recording = index_recording(sources[0], Settings.of(fps=fps, date_order="dmy"))
     if len({segment.shape for segment in recording.segments}) != 1:
         raise UsageError(f"{path}: {recording.reason or 'its frames differ in size'}")
-    return FrameReader(Timeline.of(recording.segments))
+    return FrameReader(Timeline(place(recording.segments, lambda _: None).placements))

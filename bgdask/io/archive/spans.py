@@ -12,7 +12,10 @@ from bgdask.io.footage.recording import NS
 from bgdask.settings import Method
 
 SPAN_SECONDS = 300
-_SPARSE_ROWS, _SPARSE_REACH = 16, 12
+_SPARSE_ROWS, SPARSE_REACH = 16, 12
+
+Margins = tuple[float, float]
+"""Seconds before and after."""
 
 
 class RowTimes(Protocol):
@@ -41,7 +44,7 @@ class ListedTimes:
         return bisect_left(self.rows, time, key=self.time_of)
 
 
-def margins(method: Method) -> tuple[float, float]:
+def margins(method: Method) -> Margins:
     """Seconds before and after a span from which it may read samples."""
     return max(1.1 * method.absorb, 60), 120
 
@@ -63,7 +66,7 @@ def with_margins(times: RowTimes, bounds: range, rows: range, before: float, aft
 
     A span of a time-lapse has too few frames for a model, so it also reaches a number of rows.
     """
-    reach = _SPARSE_REACH if len(rows) < _SPARSE_ROWS else 0
+    reach = SPARSE_REACH if len(rows) < _SPARSE_ROWS else 0
     start = times.row_at(times.time_of(rows[0]) - round(before * NS))
     stop = times.row_at(times.time_of(rows[-1]) + round(after * NS) + 1)
     start, stop = min(start, rows.start - reach), max(stop, rows.stop + reach)

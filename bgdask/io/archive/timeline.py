@@ -1,22 +1,16 @@
 """A camera's rows in order of time. Memory goes by the file, never by the frame."""
 
-import hashlib
-from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from functools import cached_property
-from itertools import pairwise
-from typing import TYPE_CHECKING, NamedTuple
+import zlib
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bgdask.io.archive.placing import Judge, PlacedSegment, place
-from bgdask.io.archive.spans import cut_spans, with_margins
-from bgdask.io.footage.recording import LOST, Segment, SegmentKey
-
-if TYPE_CHECKING:
-    from bgdask.io.archive.reader import FrameReader
+from bgdask.io.archive.placed import PlacedSegment, numbered
+from bgdask.io.archive.spans import with_margins
+from bgdask.io.footage.recording import LOST
 
 
 class Rows(NamedTuple):
@@ -26,6 +20,7 @@ class Rows(NamedTuple):
     """Nanoseconds: UTC where `clocked`, else since the camera's first frame."""
     clocked: NDArray[np.bool_]
     placed: NDArray[np.int32]
+    """The number of its segment among the timeline's."""
     frame: NDArray[np.int64]
     """The frame's number in its recording."""
     offset: NDArray[np.float64]
@@ -39,17 +34,18 @@ class Rows(NamedTuple):
 _NO_ROWS = Rows(*(np.zeros(0, kind) for kind in ("i8", "?", "i4", "i8", "f8", "?", "?", "?")))
 
 
-@dataclass(frozen=True)
-class Timeline:
-    placements: tuple[PlacedSegment, ...]
-    repeats: dict[SegmentKey, str] = field(default_factory=dict)
-    """Why a segment is wholly or partly left out."""
+class Stretch(NamedTuple):
+    """Footage without a gap: its first row, that row's time, and when its last row ends."""
 
-    @classmethod
-    def of(cls, segments: Iterable[Segment], judge: Judge = lambda _: None) -> "Timeline":
-        """The same segments give the same timeline, in whatever order they come."""
-        placements, repeats = place(segments, judge)
-        return cls(tuple(placements), repeats)
+    row: int
+    start: int
+    stop: int
+    clocked: bool
+
+
+class Timeline:
+    def __init__(self, placements: Iterable[PlacedSegment]) -> None:
+        self.placements: Sequence[PlacedSegment] = tuple(numbered(placements))
 
     def __len__(self) -> int:
         return self.placements[-1].row + self.placements[-1].rows if self.placements else 0
@@ -58,36 +54,53 @@ class Timeline:
     def shape(self) -> tuple[int, int]:
         return self.placements[0].segment.shape
 
-    def parts(self, rows: range) -> Iterator[tuple[int, PlacedSegment]]:
-        """The placements that hold `rows`, by number, each cut down to its share of them."""
-        first = max(bisect_right(self.placements, rows.start, key=lambda placed: placed.row) - 1, 0)
-        for number in range(first, bisect_left(self.placements, rows.stop, key=lambda p: p.row)):
-            placed = self.placements[number]
-            start, stop = max(rows.start, placed.row), min(rows.stop, placed.row + placed.rows)
-            if stop - start == placed.rows:
-                yield number, placed
-            elif start < stop:
-                skip, gap = placed.skip + start - placed.row, placed.gap and start == placed.row
-                yield number, placed._replace(skip=skip, rows=stop - start, row=start, gap=gap)
+    def number_at(self, row: int) -> int:
+        """Which of the placements holds a row."""
+        return bisect_right(self.placements, row, key=lambda placed: placed.row) - 1
 
-    @cached_property
-    def _starts(self) -> NDArray[np.int64]:
-        return np.array([placed.row for placed in self.placements])
+    def number_by(self, time: int) -> int:
+        """The last of the placements that has begun by a time, or -1."""
+        return bisect_right(self.placements, time, key=lambda placed: placed.start) - 1
+
+    def placed_at(self, row: int) -> PlacedSegment:
+        return self.placements[self.number_at(row)]
+
+    def time_of(self, row: int) -> int:
+        return int(self.placed_at(row).times(row))
+
+    def row_at(self, time: int) -> int:
+        """The first row at or after a time."""
+        if (number := self.number_by(time)) < 0:
+            return 0
+        placed = self.placements[number]
+        return placed.row + placed.rows_before(time)
+
+    def parts(self, rows: range) -> Iterator[PlacedSegment]:
+        """The placements that hold `rows`, each cut down to its share of them."""
+        if not rows:
+            return
+        for number in range(self.number_at(rows[0]), self.number_at(rows[-1]) + 1):
+            placed = self.placements[number]
+            start, stop = rows.start - placed.row, rows.stop - placed.row
+            yield placed.part(max(start, 0), min(stop, placed.rows))
+
+    def cut(self, rows: range) -> "Timeline":
+        """Those rows alone, counted from 0."""
+        return Timeline(self.parts(rows))
 
     def by_segment(
         self, rows: range | NDArray[np.int64]
     ) -> Iterator[tuple[int, NDArray[np.int64]]]:
-        """The number of each placed segment that holds any of the ascending `rows`, and those."""
+        """The number of each placement that holds any of the ascending `rows`, and those."""
         rows = np.arange(rows.start, rows.stop, rows.step) if isinstance(rows, range) else rows
-        numbers = np.searchsorted(self._starts, rows, "right") - 1
-        cuts = np.flatnonzero(np.diff(numbers, prepend=-1, append=-1)).tolist()
-        for start, stop in pairwise(cuts):
-            yield int(numbers[start]), rows[start:stop]
+        while len(rows):
+            placed = self.placements[number := self.number_at(int(rows[0]))]
+            count = rows.searchsorted(placed.row + placed.rows) or len(rows)
+            yield number, rows[:count]
+            rows = rows[count:]
 
     def rows(self, rows: range | NDArray[np.int64]) -> Rows:
-        parts = [
-            _rows(number, self.placements[number], own) for number, own in self.by_segment(rows)
-        ]
+        parts = [_rows(n, self.placements[n], own) for n, own in self.by_segment(rows)]
         return Rows(*map(np.concatenate, zip(_NO_ROWS, *parts, strict=True)))
 
     def times(self, rows: range | NDArray[np.int64]) -> NDArray[np.int64]:
@@ -95,68 +108,42 @@ class Timeline:
         parts = [self.placements[number].times(own) for number, own in self.by_segment(rows)]
         return np.concatenate([_NO_ROWS.time, *parts])
 
-    def placed_at(self, row: int) -> PlacedSegment:
-        return self.placements[
-            bisect_right(self.placements, row, key=lambda placed: placed.row) - 1
-        ]
-
-    def time_of(self, row: int) -> int:
-        return int(self.placed_at(row).times(row))
-
-    def row_at(self, time: int) -> int:
-        """The first row at or after a time."""
-        number = bisect_right(self.placements, time, key=lambda placed: placed.times(placed.row))
-        if number == 0:
-            return 0
-        placed = self.placements[number - 1]
-        own = range(placed.row, placed.row + placed.rows)
-        return placed.row + bisect_left(own, time, key=placed.times)
-
-    def gaps(self) -> Iterator[tuple[int, int, int]]:
-        """Each row before which footage is missing, when the footage stops, and when it goes on."""
-        for number, placed in enumerate(self.placements):
-            if placed.gap and number:
-                yield placed.row, self.placements[number - 1].end, int(placed.times(placed.row))
-            for row in _inner_gaps(placed):
-                yield row, int(placed.times(row - 1)), int(placed.times(row))
-
-    def spans(self, seconds: float) -> Iterator[tuple[int, range]]:
-        """The number and the rows of each cell of a grid in time that holds any."""
-        return cut_spans(self, range(len(self)), seconds)
+    def stretches(self) -> list[Stretch]:
+        return joined(each for placed in self.placements for each in _stretches(placed))
 
     def around(self, rows: range, before: float, after: float) -> range:
-        """The rows, those within so many seconds of them, and any that sparse footage needs."""
         return with_margins(self, range(len(self)), rows, before, after)
 
-    def checksum(self, rows: range) -> str:
-        """Changes when the frames of these rows or their times do, but not their numbers."""
+    def checksum(self) -> int:
+        """Changes when the frames or their times do, but not when their files are moved."""
         facts = [
-            (
-                p.segment.source,
-                p.segment.fingerprint,
-                p.segment.first + p.skip,
-                p.rows,
-                p.begin,
-                p.end,
-            )
-            for _, p in self.parts(rows)
+            (p.segment.digest, p.segment.first + p.skip, p.rows, p.start) for p in self.placements
         ]
-        return hashlib.sha256(ascii(facts).encode()).hexdigest()[:32]
+        return zlib.crc32(ascii(facts).encode())
 
     def sources(self, rows: range) -> list[str]:
-        return list(dict.fromkeys(placed.segment.source for _, placed in self.parts(rows)))
+        return list(dict.fromkeys(placed.segment.source for placed in self.parts(rows)))
 
-    def footage(self, rows: range) -> "FrameReader":
-        from bgdask.io.archive.reader import FrameReader  # Only decoding needs PyAV.
 
-        placements = (
-            placed._replace(row=placed.row - rows.start) for _, placed in self.parts(rows)
-        )
-        return FrameReader(Timeline(tuple(placements)))
+def joined(parts: Iterable[tuple[bool, Stretch]]) -> list[Stretch]:
+    """Each part comes with whether there is a gap before it."""
+    whole: list[Stretch] = []
+    for gap, part in parts:
+        whole.append(part if gap or not whole else whole.pop()._replace(stop=part.stop))
+    return whole
+
+
+def _stretches(placed: PlacedSegment) -> Iterator[tuple[bool, Stretch]]:
+    row, gap = placed.row, placed.gap
+    for after in _inner_gaps(placed):
+        times = (int(placed.times(each)) for each in (row, after - 1))
+        yield gap, Stretch(row, next(times), next(times), placed.clocked)
+        row, gap = after, True
+    yield gap, Stretch(row, int(placed.times(row)), placed.end, placed.clocked)
 
 
 def _inner_gaps(placed: PlacedSegment) -> list[int]:
-    inside = range(placed.skip, placed.skip + placed.rows)
+    inside = range(placed.skip + 1, placed.skip + placed.rows)
     return [placed.row + gap - placed.skip for gap in placed.segment.gaps if gap in inside]
 
 

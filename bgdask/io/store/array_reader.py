@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bgdask.io.files.location import Location
-from bgdask.io.store.arrays import Block, Corrupt, ShardedArray, StoredArray
+from bgdask.io.store.arrays import Block, ShardedArray, StoredArray
+from bgdask.io.store.chunks import Corrupt
 
 A = TypeVar("A", bound=StoredArray, covariant=True)
 
@@ -41,8 +42,8 @@ class ArrayReader(Generic[A]):
 
     def picture(self: "ArrayReader[ShardedArray]", row: int) -> NDArray[Any] | None:
         """One picture, or None if it is absent or damaged."""
-        block = self.read(range(row, row + 1))
-        return self.array.decode(block[0]) if self.array.are_sound(block)[0] else None
+        block = self.array.without_damage(self.read(range(row, row + 1)))
+        return self.array.decode(block[0]) if self.array.are_there(block)[0] else None
 
 
 def read_block(file: Location, array: StoredArray) -> Block:

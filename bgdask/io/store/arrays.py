@@ -7,7 +7,7 @@ chunk from one shard to another, and copies and scans each chunk before compress
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -16,47 +16,23 @@ import numpy as np
 from numcodecs import VLenUTF8, zstd
 from numpy.typing import NDArray
 
-from bgdask.errors import BgdaskError
+from bgdask.io.store.chunks import (
+    RESIDUE,
+    Corrupt,
+    checked,
+    decode_chunk,
+    encode_chunk,
+    is_sound,
+    mended,
+    with_checksum,
+)
 
 Block = NDArray[Any]
 """The rows of one file. Slices of it can be assigned to another block of the same array."""
 
 _ABSENT = 2**64 - 1
-_RESIDUE = 0x48674BC7
-"""The CRC-32C of any bytes that end in their own CRC-32C."""
 _BYTES = {"name": "bytes", "configuration": {"endian": "little"}}
 _CRC = {"name": "crc32c"}
-
-
-class Corrupt(BgdaskError):
-    """Stored bytes that do not match their checksum."""
-
-    @classmethod
-    def at(cls, what: object) -> "Corrupt":
-        return cls(f"{what} is damaged; `bgdask verify` and then `bgdask run` repair it")
-
-
-def encode_chunk(content: Any, level: int = 1) -> bytes:
-    """Zarr's `zstd` and `crc32c` codecs."""
-    return _with_checksum(zstd.compress(content, level))
-
-
-def decode_chunk(sealed: bytes, out: NDArray[Any] | None = None) -> Any:
-    return zstd.decompress(_checked(sealed), out)
-
-
-def _with_checksum(content: bytes) -> bytes:
-    return content + google_crc32c.value(content).to_bytes(4, "little")
-
-
-def _is_sound(sealed: bytes) -> bool:
-    return google_crc32c.value(sealed) == _RESIDUE and len(sealed) > 4
-
-
-def _checked(sealed: bytes) -> memoryview:
-    if not _is_sound(sealed):
-        raise Corrupt.at("a file in the store")
-    return memoryview(sealed)[:-4]
 
 
 @dataclass(frozen=True)
@@ -71,14 +47,6 @@ class StoredArray:
     fill: Any = 0
     row_shape: tuple[int, ...] = ()
     level: int = 1
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
-
-    @staticmethod
-    def from_json(document: dict[str, Any]) -> "StoredArray":
-        fields: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in document.items()}
-        return (ShardedArray if "split" in fields else StoredArray)(**fields)
 
     def key(self, file: int) -> str:
         return f"{self.name}/c/{file}" + "/0" * len(self.row_shape)
@@ -96,8 +64,17 @@ class StoredArray:
         return np.asarray(values, self._numpy_dtype)
 
     def without_damage(self, block: Block) -> Block:
-        """Empty the rows that fail their checksums. Here, `unpack` has checked them all."""
+        """Mend or else empty the rows that fail their checksums. `unpack` has seen to these."""
         return block
+
+    def is_intact(self, content: bytes, block: Block) -> bool:
+        """Whether a file, which unpacks to `block`, needs no mending."""
+        return is_sound(content)
+
+    @property
+    def weight(self) -> int:
+        """Roughly how its size compares with that of other arrays."""
+        return math.prod(self.row_shape) if self.dims[0] == "time" else 0
 
     def pack(self, block: Block) -> bytes:
         return encode_chunk(
@@ -203,7 +180,7 @@ class ShardedArray(StoredArray):
     def decode_tiles(self, chunks: list[bytes]) -> NDArray[Any]:
         """Some tiles, stacked. One call does them all, as each call has a cost of its own."""
         tiles = np.empty((len(chunks), *self.tile), self.dtype)
-        if set(map(google_crc32c.value, chunks)) != {_RESIDUE}:
+        if set(map(google_crc32c.value, chunks)) != {RESIDUE}:
             raise Corrupt.at("a file in the store")
         zstd.decompress(b"".join([chunk[:-4] for chunk in chunks]), tiles)
         return tiles
@@ -213,11 +190,11 @@ class ShardedArray(StoredArray):
         sizes = np.fromiter(map(len, chunks), "<u8", len(chunks))
         index = np.stack([self.index_bytes + sizes.cumsum() - sizes, sizes], axis=1)
         index[sizes == 0] = _ABSENT
-        return b"".join([_with_checksum(index.tobytes()), *chunks])
+        return b"".join([with_checksum(index.tobytes()), *chunks])
 
     def index(self, content: bytes) -> NDArray[np.int64]:
         """The start and end of each chunk, as (row, tile, 2), from the first bytes of a file."""
-        index = np.frombuffer(_checked(content[: self.index_bytes]), "<i8").clip(0)
+        index = np.frombuffer(checked(content[: self.index_bytes]), "<i8").clip(0)
         return index.reshape(self.rows_per_file, -1, 2).cumsum(axis=2)
 
     def unpack(self, content: bytes) -> Block:
@@ -229,12 +206,17 @@ class ShardedArray(StoredArray):
         return google_crc32c.extend(so_far, b"".join(c[-4:] for c in block.ravel().tolist()))
 
     def without_damage(self, block: Block) -> Block:
-        block[~self.are_sound(block)] = b""
+        block.ravel()[:] = list(map(mended, block.ravel().tolist()))
+        block[~self.are_there(block)] = b""
         return block
 
-    def are_sound(self, block: Block) -> NDArray[np.bool_]:
-        """For each row, whether every tile is there and matches its checksum."""
-        return np.array([all(map(_is_sound, row)) for row in block.tolist()], bool)
+    def is_intact(self, content: bytes, block: Block) -> bool:
+        chunks = filter(None, block.ravel().tolist())
+        return is_sound(content[: self.index_bytes]) and all(map(is_sound, chunks))
+
+    def are_there(self, block: Block) -> NDArray[np.bool_]:
+        """For each row, whether it has every tile."""
+        return np.asarray(block.astype(bool).all(axis=1))
 
     @cached_property
     def padded_shape(self) -> tuple[int, ...]:  # type: ignore[override]

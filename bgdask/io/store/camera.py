@@ -1,28 +1,29 @@
 """Reading one camera of a store."""
 
-from bisect import bisect_left, bisect_right
-from collections.abc import Collection, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from functools import cached_property, lru_cache
+from itertools import groupby
 from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bgdask.errors import BgdaskError
+from bgdask.io.archive.reader import FrameReader
 from bgdask.io.archive.timeline import Rows, Timeline
-from bgdask.io.files.location import Location
 from bgdask.io.footage.frames import Footage
-from bgdask.io.store import paths, variables
+from bgdask.io.store import paths, tables, variables
 from bgdask.io.store.array_reader import ArrayReader
-from bgdask.io.store.arrays import Block, Corrupt
+from bgdask.io.store.arrays import Block, ShardedArray
+from bgdask.io.store.bookkeeping import Bookkeeping
+from bgdask.io.store.chunks import Corrupt
 from bgdask.io.store.frames import KeptFootage
 from bgdask.io.store.index import RecordingIndex
-from bgdask.io.store.records import Mark, Record, Span, Tables, unpack_tables
+from bgdask.io.store.moving import MOVING, overlap
+from bgdask.io.store.records import MASKS, Mark, Progress, Record, Span
 from bgdask.io.store.span import StoredSpan
 from bgdask.io.store.state import State
-from bgdask.io.store.transaction import REQUESTS_AT_ONCE, Transaction, read_document
+from bgdask.io.store.transaction import requesting
 
 
 class Hole(NamedTuple):
@@ -36,41 +37,104 @@ class Hole(NamedTuple):
 class StoredCamera:
     """A camera as it was when each part of it was first read."""
 
-    def __init__(self, root: Location, state: State, name: str) -> None:
-        self.root, self.name, self.folder = root, name, root / name
-        self._state, self.group = state, state.groups[name]
+    def __init__(self, books: Bookkeeping, state: State, name: str) -> None:
+        self.books, self.root, self.name, self.folder = books, books.root, name, books.root / name
+        self.state, self.group = state, state.groups[name]
+        self.index = RecordingIndex.read(books, name)
+        self._progress: dict[str, dict[int, Progress]] = {}
+        self._hour = lru_cache(4)(self._read_hour)
 
     def __len__(self) -> int:
-        return self.group.lengths["time"]
+        return self.index.first_rows[-1]
 
     @property
     def shape(self) -> tuple[int, int]:
         height, width = self.group.arrays["mask"].row_shape
         return height, width
 
-    @cached_property
-    def ledger(self) -> RecordingIndex:
-        return RecordingIndex.from_json(read_document(self.root, paths.ledger(self.name)))
-
     @property
     def timeline(self) -> Timeline:
-        return self.ledger.timeline
+        return self.index.timeline
 
-    @cached_property
+    @property
     def spans(self) -> list[Span]:
-        names = (name.partition(".") for name in (self.root / paths.records(self.name)).names())
-        known = {mark.value: mark for mark in Mark}
-        marks = {cell: known[mark] for cell, _, mark in names if mark in known}
-        grid = read_document(self.root, paths.grid(self.name))
-        return [
-            Span(number, cell, range(start, stop), marks.get(str(cell)))
-            for number, (cell, start, stop) in enumerate(grid)
-        ]
+        return self.index.spans
 
     def spans_in(self, rows: range) -> list[Span]:
-        first = bisect_right(self.spans, rows.start, key=lambda span: span.rows.stop)
-        last = bisect_left(self.spans, rows.stop, key=lambda span: span.rows.start)
-        return self.spans[first:last] if rows else []
+        return self.index.spans_in(rows)
+
+    def progress(self, stage: str) -> dict[int, Progress]:
+        """For the cell of each span that has a record."""
+        if stage not in self._progress:
+            names = (
+                name.partition(".") for name in self.books.names(paths.records(self.name, stage))
+            )
+            self._progress[stage] = {
+                int(cell): found
+                for cell, _, ending in names
+                if (found := Progress.parse(ending)) and cell.isdigit()
+            }
+        return self._progress[stage]
+
+    def is_done(self, span: Span, stage: str = MASKS) -> bool:
+        found = self.progress(stage).get(span.cell)
+        return found is not None and found.done
+
+    def pending(self) -> list[Span]:
+        """The spans that any stage has still to do."""
+        cells = set(self.index.head.cells.tolist())
+        done = cells.intersection(
+            *([c for c, found in self.progress(s).items() if found.done] for s in self.state.stages)
+        )
+        return [span for span in self.spans if span.cell not in done] if done != cells else []
+
+    def with_faults(self, spans: Iterable[Span] | None = None) -> Iterator[tuple[Span, Record]]:
+        """Those of `spans`, or of all, whose masks are done but not as they should be."""
+        cells = {
+            c for c, found in self.progress(MASKS).items() if found.mark is Mark.DONE_WITH_FAULTS
+        }
+        if cells:
+            yield from self.records(
+                s for s in (self.spans if spans is None else spans) if s.cell in cells
+            )
+
+    def stored(self, span: Span, stage: str = MASKS) -> StoredSpan:
+        progress = self.progress(stage).get(span.cell)
+        return StoredSpan(self.books, self.name, self.group, span, stage, progress)
+
+    def record(self, span: Span, stage: str = MASKS) -> Record:
+        if (record := self.stored(span, stage).record()) is None:
+            raise Corrupt.at(f"the record of {self.stored(span)}")
+        return record
+
+    def records(self, spans: Iterable[Span], stage: str = MASKS) -> Iterator[tuple[Span, Record]]:
+        """Of those of `spans` that are done."""
+        done = [span for span in spans if self.is_done(span, stage)]
+        return requesting(self.root, lambda span: (span, self.record(span, stage)), done)
+
+    def table(
+        self, table: tables.Table, spans: Iterable[Span]
+    ) -> Iterator[tuple[Span, tables.Rows]]:
+        """The rows of each of some spans that have been written to it."""
+
+        def read(hour: tuple[str, list[Span]]) -> list[tuple[Span, tables.Rows]]:
+            key, own = hour
+            rows = self._hour(table, key)
+            return [(span, tables.of_span(rows, span.cell)) for span in own]
+
+        hours = [
+            (key, list(own)) for key, own in groupby(spans, lambda s: self.table_key(table, s))
+        ]
+        return (pair for pairs in requesting(self.root, read, hours) for pair in pairs)
+
+    def _read_hour(self, table: tables.Table, key: str) -> tables.Rows:
+        try:
+            return table.unpack((self.root / key).read_bytes())
+        except FileNotFoundError:
+            raise Corrupt.at(self.root / key) from None
+
+    def table_key(self, table: tables.Table, span: Span) -> str:
+        return table.key(self.name, span.cell, self.state.span_seconds)
 
     def rows(self, rows: range) -> Rows:
         """The recording, offset and time of each row."""
@@ -86,83 +150,65 @@ class StoredCamera:
         array = variables.mask(self.shape)
         return (array.decode(chunks) for chunks in self._mask_chunks(rows))
 
+    def plates(self) -> ArrayReader[ShardedArray]:
+        self.check_at_rest()
+        return ArrayReader(self.folder, variables.plate(self.shape))
+
     def plate(self, span: Span) -> NDArray[np.uint8] | None:
-        self._check_at_rest()
-        volume = ArrayReader(self.folder, variables.plate(self.shape))
-        return volume.picture(span.number) if span.done else None
+        return self.plates().picture(span.number) if self.is_done(span) else None
 
     def footage(self, rows: range) -> Footage:
         """Frames from the store if it keeps them, or else from the recordings."""
-        self._check_at_rest()
-        recordings = self.timeline.footage(rows)
-        kept = self._state.recipe.settings.keep_frames
+        self.check_at_rest()
+        recordings = FrameReader(self.timeline.cut(rows))
+        kept = self.state.recipe.settings.keep_frames
         return KeptFootage(self.folder, recordings, rows.start) if kept else recordings
 
-    def stored(self, span: Span) -> StoredSpan:
-        return StoredSpan(self.root, self.name, self.group, span)
-
-    def record(self, span: Span) -> Record:
-        return Record.unpack((self.root / span.key(self.name)).read_bytes())
-
-    def summaries(
-        self, spans: Iterable[Span], names: Collection[str] | None = None
-    ) -> Iterator[tuple[Span, Tables]]:
-        """The tables of those of `spans` that are done."""
-
-        def read(span: Span) -> tuple[Span, Tables]:
-            return span, unpack_tables((self.root / span.key(self.name)).read_bytes(), names)
-
-        self._check_at_rest()
-        done = (span for span in spans if span.done)
-        with ThreadPoolExecutor(REQUESTS_AT_ONCE) as requests:
-            while batch := list(islice(done, 4 * REQUESTS_AT_ONCE)):
-                yield from (map if self.root.path else requests.map)(read, batch)
-
-    def holes(self, rows: range) -> list[Hole]:
+    def holes(self, rows: range, stage: str = MASKS) -> list[Hole]:
+        """Where a stage's results are still to do, or frames were lost."""
+        spans = self.spans_in(rows)
+        found = [
+            Hole(s.rows, "pending", "not processed yet")
+            for s in spans
+            if not self.is_done(s, stage)
+        ]
+        for span, record in self.with_faults(s for s in spans if self.is_done(s, stage)):
+            for start, stop in record.lost:
+                source = self.timeline.placed_at(span.rows[start]).segment.source
+                fault = record.faults.get(source) or next(iter(record.faults.values()))
+                found.append(Hole(span.rows[start:stop], "lost", f"{source}: {fault.reason}"))
         holes: list[Hole] = []
-        for span in self.spans_in(rows):
-            for hole in self._holes_of(span):
-                if not (part := overlap(hole.rows, rows)):
-                    continue
+        for hole in sorted(found, key=lambda hole: hole.rows.start):
+            if part := overlap(hole.rows, rows):
                 if holes and holes[-1].rows.stop == part.start and holes[-1][1:] == hole[1:]:
                     part = range(holes.pop().rows.start, part.stop)
                 holes.append(hole._replace(rows=part))
         return holes
 
-    def _holes_of(self, span: Span) -> Iterator[Hole]:
-        if not span.done:
-            yield Hole(span.rows, "pending", "not processed yet")
-        elif span.mark is Mark.DONE_WITH_FAULTS:
-            record = self.record(span)
-            for start, stop in record.lost:
-                rows = span.rows[start:stop]
-                source = self.timeline.sources(rows[:1])[0]
-                yield Hole(rows, "lost", f"{source}: {record.faults[source].reason}")
-
     def _mask_chunks(self, rows: range) -> Iterator[Block]:
         """A chunk that is missing from a span that is done is an error, and never reads as 255."""
-        self._check_at_rest()
-        volume, row = ArrayReader(self.folder, variables.mask(self.shape)), rows.start
-        done = [span.rows for span in self.spans_in(rows) if span.done]
-        for block in volume.blocks(rows):
+        self.check_at_rest()
+        masks, row = ArrayReader(self.folder, variables.mask(self.shape)), rows.start
+        done = [span.rows for span in self.spans_in(rows) if self.is_done(span)]
+        for block in masks.blocks(rows):
             for chunks in block:
                 if not chunks[0] and any(row in span for span in done):
                     raise Corrupt.at(f"row {row} of {self.folder / 'mask'}")
                 yield chunks
                 row += 1
 
-    def _check_at_rest(self) -> None:
+    def check_at_rest(self) -> None:
         if self._is_moving:
-            raise BgdaskError(
-                f"rows of {self.root} are being moved for late footage;"
-                " if that run was interrupted, run it again"
-            )
+            raise moving_error(self.root)
 
     @cached_property
     def _is_moving(self) -> bool:
-        change = Transaction.interrupted(self.root)
-        return change is not None and change.moves_rows
+        moving = MOVING.load(self.books.document(paths.MOVING))
+        return any(each.shifts for each in moving if each.camera == self.name)
 
 
-def overlap(one: range, other: range) -> range:
-    return range(max(one.start, other.start), min(one.stop, other.stop))
+def moving_error(root: object) -> BgdaskError:
+    return BgdaskError(
+        f"rows of {root} are being moved, for late footage or by `prune`;"
+        " if that command was interrupted, run it again"
+    )

@@ -13,7 +13,8 @@ from bgdask.io.files.location import Location
 from bgdask.io.footage.frames import Box, Footage, Frame
 from bgdask.io.store import variables
 from bgdask.io.store.array_reader import ArrayReader, Cursor
-from bgdask.io.store.arrays import Block, Corrupt, ShardedArray
+from bgdask.io.store.arrays import Block, ShardedArray
+from bgdask.io.store.chunks import Corrupt
 from bgdask.io.store.staged import StagedSpan
 from bgdask.tasks import Parallel, Task
 

@@ -1,160 +1,163 @@
-"""Give a camera the rows of a new timeline, and carry over the results that are still true."""
+"""What an edit of a camera's index means for its arrays and for the records of its spans."""
 
-from bisect import bisect_right
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from functools import cached_property
 
-from bgdask.io.archive.timeline import PlacedSegment, Timeline
-from bgdask.io.store import paths, variables
-from bgdask.io.store.array_reader import ArrayReader, Cursor
-from bgdask.io.store.arrays import StoredArray
-from bgdask.io.store.camera import StoredCamera, overlap
-from bgdask.io.store.index import RecordingIndex
-from bgdask.io.store.records import Mark
-from bgdask.io.store.state import Group, State
+import numpy as np
+from numpy.typing import NDArray
+
+from bgdask.io.archive.spans import Margins
+from bgdask.io.footage.recording import Segment
+from bgdask.io.store import paths
+from bgdask.io.store.camera import StoredCamera
+from bgdask.io.store.chunks import Corrupt
+from bgdask.io.store.edit import Edited, Move, joined_moves
+from bgdask.io.store.moving import Relocation, within
+from bgdask.io.store.records import MASKS, Mark, Record, Span
+from bgdask.io.store.schema.index import HEAD
+from bgdask.io.store.schema.objects import TABLES
+from bgdask.io.store.schema.records import pack_record
+from bgdask.io.store.tables import Table
 from bgdask.io.store.transaction import Transaction
-from bgdask.kernels.forms import FEATURES
-
-Margins = tuple[float, float]
-
-
-class Move(NamedTuple):
-    """Rows of the new layout, which were `shift` rows earlier in the old."""
-
-    rows: range
-    shift: int
 
 
 class Layout:
-    """A camera's new rows and spans, and where each was before."""
+    def __init__(self, edited: Edited, old: StoredCamera | None, margins: Margins) -> None:
+        self.edited, self.index, self.old, self._margins = edited, edited.index, old, margins
+        self.name = self.index.camera
+        self.lengths = {"time": self.index.first_rows[-1], "span": len(self.index.head.cells)}
 
-    def __init__(
-        self, name: str, ledger: RecordingIndex, state: State, old: StoredCamera | None
-    ) -> None:
-        self.name, self.ledger, self.old = name, ledger, old
-        self.timeline, self._keeps_frames = ledger.timeline, state.recipe.settings.keep_frames
-        self.cells = dict(self.timeline.spans(state.span_seconds))
-        self.lengths = {"time": len(self.timeline), "span": len(self.cells)}
-        self.moves: dict[str, list[Move]] = {"time": [], "span": []}
-        if old is not None:
-            self.moves["time"] = _joined(_row_moves(old.timeline, self.timeline))
-            self.moves["span"] = _joined(self._span_moves(old))
-
-    @property
-    def group(self) -> Group:
+    @cached_property
+    def outdated(self) -> set[Span]:
+        """The spans that had masks, and whose footage or margins have changed."""
         if self.old is None:
-            arrays = variables.of_camera(self.timeline.shape, self._keeps_frames)
-            return Group({a.name: a for a in arrays}, self.lengths | {"feature": FEATURES})
-        return replace(self.old.group, lengths=self.old.group.lengths | self.lengths)
-
-    @property
-    def still(self) -> dict[str, int]:
-        """How many of the first rows, and of the first spans, stay where they are."""
-        return {
-            dim: len(moves[0].rows) if moves and moves[0].rows.start == moves[0].shift == 0 else 0
-            for dim, moves in self.moves.items()
-        }
-
-    def still_done(self, margins: Margins) -> set[int]:
-        """The cells of the spans that were done, and whose footage and margins have not changed."""
-        if (old := self.old) is None:
             return set()
-        return {
-            span.cell
-            for span in old.spans
-            if span.done
-            and span.cell in self.cells
-            and self._is_as_before(old.timeline, span.rows, self.cells[span.cell], margins)
+        near = (
+            self.index.spans_reaching(rows, self._margins) for rows in _joined(self.edited.changed)
+        )
+        found = {span for spans in near for span in spans if span.cell in self.old.progress(MASKS)}
+        return found | {
+            span for span, record in self._faulty if self._has_other_packets(span, record)
         }
 
-    def stage(self, change: Transaction, margins: Margins) -> None:
-        change.write_document(paths.ledger(self.name), self.ledger.to_json())
-        grid = [(cell, rows.start, rows.stop) for cell, rows in self.cells.items()]
-        change.write_document(paths.grid(self.name), grid)
-        if self.old is not None:
-            self._retire_spans(change, self.old, margins)
-            for array in self.old.group.arrays.values():
-                if array.dims[0] in self.moves:
-                    self._move_rows(change, self.old, array)
+    @cached_property
+    def _faulty(self) -> list[tuple[Span, Record]]:
+        """The spans with faults that are now read from other files."""
+        renamed = {span for rows in self.edited.renamed for span in self.index.spans_in(rows)}
+        return list(self.old.with_faults(sorted(renamed))) if self.old else []
 
-    def _span_moves(self, old: StoredCamera) -> Iterator[Move]:
-        before = {span.cell: span.number for span in old.spans}
-        for number, cell in enumerate(self.cells):
-            if cell in before:
-                yield Move(range(number, number + 1), number - before[cell])
+    def _segments(self, span: Span) -> Iterator[tuple[Segment, Segment]]:
+        """Each that holds old rows of a span, as it was and as it is."""
+        assert self.old
+        for rows, shift in within(self.edited.moves, span.rows):
+            for placed in self.index.timeline.parts(rows):
+                yield self.old.timeline.placed_at(placed.row - shift).segment, placed.segment
 
-    def _retire_spans(self, change: Transaction, old: StoredCamera, margins: Margins) -> None:
-        done = self.still_done(margins)
-        for span in old.spans:
-            if span.mark and span.cell not in self.cells:
-                change.delete(span.key(self.name))
-            elif span.done and span.cell not in done:
-                change.rename(span.key(self.name), span.key(self.name, Mark.REDO))
-
-    def _is_as_before(self, old: Timeline, before: range, rows: range, margins: Margins) -> bool:
-        owes_model = rows.stop == len(self.timeline) and before.stop < len(old)
-        return (
-            not owes_model
-            and _within(self.moves["time"], rows) == [Move(rows, rows.start - before.start)]
-            and len(rows) == len(before)
-            and _inputs(old, before, margins) == _inputs(self.timeline, rows, margins)
+    def _has_other_packets(self, span: Span, record: Record) -> bool:
+        """A sound copy may have taken the place of a damaged file."""
+        return any(
+            old.source in record.faults and old.digest != new.digest
+            for old, new in self._segments(span)
         )
 
-    def _move_rows(self, change: Transaction, old: StoredCamera, array: StoredArray) -> None:
-        dim, size = array.dims[0], array.rows_per_file
-        cursor, before = Cursor(ArrayReader(old.folder, array)), range(old.group.lengths[dim])
-        for number, _ in array.files(range(self.still[dim], max(len(before), self.lengths[dim]))):
-            rows = range(number * size, (number + 1) * size)
-            moves, held = _within(self.moves[dim], rows), overlap(rows, before)
-            key = f"{self.name}/{array.key(number)}"
-            if moves == ([Move(held, 0)] if held else []):
-                continue
-            if not moves:
-                change.delete(key)
-                continue
-            block = array.empty()
-            for part, shift in moves:
-                moved = cursor.read(range(part.start - shift, part.stop - shift))
-                block[part.start - rows.start : part.stop - rows.start] = moved
-            change.write(key, array.pack(block))
+    @cached_property
+    def _common(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """The numbers, old and new, of the spans that stay."""
+        cells = self.old.index.head.cells if self.old else self.index.head.cells[:0]
+        _, old, new = np.intersect1d(cells, self.index.head.cells, True, True)
+        return old, new
+
+    @cached_property
+    def shortened(self) -> list[Span]:
+        """The spans that have lost some of their rows."""
+        old, new = self._common
+        fewer = (
+            new[self.index.head.counts[new] < self.old.index.head.counts[old]] if self.old else new
+        )
+        return [self.index.spans[number] for number in fewer.tolist()]
+
+    def to_do(self) -> Iterator[Span]:
+        old = self.old
+        return (s for s in self.index.spans if not (old and old.is_done(s)) or s in self.outdated)
+
+    @property
+    def relocation(self) -> Relocation:
+        changed = _joined(self.edited.changed)
+        spans = [own for rows in changed if (own := self.index.spans_in(rows))]
+        spans += [[span] for span in self.shortened]
+        dirty = {
+            "time": _joined([*changed, *self.edited.renamed]),
+            "span": [range(own[0].number, own[-1].number + 1) for own in spans],
+        }
+        moves = {"time": self.edited.moves, "span": self._span_moves()}
+        before = {dim: self.old.group.lengths[dim] if self.old else 0 for dim in moves}
+        return Relocation(self.name, moves, before, dirty)
+
+    def _span_moves(self) -> list[Move]:
+        """Spans go the way that the rows go. Any that would not is to be done again anyway."""
+        old, new = self._common
+        later = all(move.shift >= 0 for move in self.edited.moves)
+        pairs = zip(new.tolist(), (new - old).tolist(), strict=True)
+        return joined_moves(
+            [Move(range(at, at + 1), by) for at, by in pairs if by >= 0 or not later]
+        )
+
+    def stage_days(self, transaction: Transaction) -> None:
+        """Nothing reads these before the head names them."""
+        for key, document in self.index.documents():
+            transaction.write_document(key, document)
+
+    def stage_records(self, transaction: Transaction) -> None:
+        if (old := self.old) is None:
+            return
+        gone = set(old.index.head.cells.tolist()) - set(self.index.head.cells.tolist())
+        for stage in old.state.stages:
+            progress = old.progress(stage)
+            transaction.delete(
+                *(progress[c].key(self.name, stage, c) for c in gone & progress.keys())
+            )
+            for span in self.outdated:
+                if (stored := old.stored(span, stage)).done and stored.progress:
+                    redo = stored.progress._replace(mark=Mark.REDO)
+                    transaction.rename(stored.key, stored._replace(progress=redo).key)
+        self._rename_faults(transaction, old)
+        for table in TABLES.values():
+            self._drop_rows(transaction, old, table, gone | {span.cell for span in self.shortened})
+
+    def _drop_rows(
+        self, transaction: Transaction, old: StoredCamera, table: Table, cells: set[int]
+    ) -> None:
+        hours = {table.key(self.name, cell, old.state.span_seconds) for cell in cells}
+        staying = {old.table_key(table, span) for span in self.index.spans} if hours else set()
+        transaction.delete(*hours - staying)
+        for key in hours & staying:
+            try:
+                rows = table.unpack((old.root / key).read_bytes())
+            except (FileNotFoundError, Corrupt):
+                transaction.delete(key)  # `verify` has the hour's other spans made again.
+            else:
+                transaction.write(key, table.pack(rows[~np.isin(rows["span"], [*cells])]))
+
+    def _rename_faults(self, transaction: Transaction, old: StoredCamera) -> None:
+        """A record names the recordings that were at fault, and they may have been moved."""
+        for span, record in (pair for pair in self._faulty if pair[0] not in self.outdated):
+            names = {old.source: new.source for old, new in self._segments(span)}
+            faults = {names.get(source, source): fault for source, fault in record.faults.items()}
+            transaction.write(old.stored(span).key, pack_record(replace(record, faults=faults)))
+
+    def stage_head(self, transaction: Transaction) -> None:
+        transaction.write_document(paths.index(self.name), HEAD.dump(self.index.head))
+
+    def stage_deletions(self, transaction: Transaction) -> None:
+        for key in set(self.old.index.keys() if self.old else ()) - set(self.index.keys()):
+            transaction.delete(*paths.copies(key))
 
 
-def _inputs(timeline: Timeline, rows: range, margins: Margins) -> tuple[Any, ...]:
-    """All that a span's results depend on, apart from the recipe."""
-    around = timeline.around(rows, *margins)
-    return timeline.checksum(around), rows.start - around.start
-
-
-def _row_moves(old: Timeline, new: Timeline) -> Iterator[Move]:
-    def identity(placed: PlacedSegment) -> tuple[Any, ...]:
-        return placed.segment.key, placed.segment.fingerprint
-
-    def frames(placed: PlacedSegment) -> range:
-        return range(placed.skip, placed.skip + placed.rows)
-
-    before = defaultdict(list)
-    for placed in old.placements:
-        before[identity(placed)].append(placed)
-    for placed in new.placements:
-        for earlier in before.get(identity(placed), ()):
-            if both := overlap(frames(placed), frames(earlier)):
-                origin = placed.row - placed.skip
-                rows = range(origin + both.start, origin + both.stop)
-                yield Move(rows, origin - (earlier.row - earlier.skip))
-
-
-def _joined(moves: Iterator[Move]) -> list[Move]:
-    joined: list[Move] = []
-    for rows, shift in moves:
-        if joined and joined[-1].shift == shift and joined[-1].rows.stop == rows.start:
-            rows = range(joined.pop().rows.start, rows.stop)
-        joined.append(Move(rows, shift))
+def _joined(parts: list[range]) -> list[range]:
+    joined: list[range] = []
+    for rows in sorted(parts, key=lambda rows: rows.start):
+        if joined and rows.start <= joined[-1].stop:
+            rows = range(joined[-1].start, max(joined.pop().stop, rows.stop))
+        joined.append(rows)
     return joined
-
-
-def _within(moves: list[Move], rows: range) -> list[Move]:
-    first = bisect_right(moves, rows.start, key=lambda move: move.rows.stop)
-    last = bisect_right(moves, rows.stop - 1, key=lambda move: move.rows.start)
-    return [Move(overlap(move.rows, rows), move.shift) for move in moves[first:last]]

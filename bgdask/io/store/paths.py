@@ -2,23 +2,35 @@
 
 OWN = ".bgdask"
 STATE = f"{OWN}/state"
-UNUSABLE = f"{OWN}/unusable"
+UNUSABLE = f"{OWN}/unread"
+PRUNED = f"{OWN}/pruned"
+REPORTED = f"{OWN}/reported"
+MOVING = f"{OWN}/moving"
 JOURNAL = f"{OWN}/journal"
 SCRATCH = f"{OWN}/scratch"
 LOCKS = f"{OWN}/locks"
 LOGS = f"{OWN}/logs"
 
 
-def ledger(camera: str) -> str:
-    return f"{OWN}/cameras/{camera}/ledger"
+def camera(name: str) -> str:
+    return f"{OWN}/cameras/{name}"
 
 
-def grid(camera: str) -> str:
-    return f"{OWN}/cameras/{camera}/grid"
+def index(name: str) -> str:
+    return f"{camera(name)}/index"
 
 
-def records(camera: str) -> str:
-    return f"{OWN}/cameras/{camera}/spans"
+def days(name: str) -> str:
+    return f"{camera(name)}/days"
+
+
+def records(name: str, stage: str) -> str:
+    return f"{camera(name)}/{stage}"
+
+
+def table(name: str, table: str) -> str:
+    """Hive's form, from which Parquet readers take a column `camera`."""
+    return f"{table}.parquet/camera={name}"
 
 
 def copies(key: str) -> tuple[str, str]:

@@ -1,34 +1,22 @@
-"""A span's record: what made it, what went wrong in it, its checksums and its summary.
+"""A span's record for one stage: what made it, from what, and what went wrong.
 
-Rows in a record count from the span's first, so it stays true when late footage moves the span.
+Rows in a record count from the span's first, so it stays true when other rows come or go.
 """
 
-import json
-from collections.abc import Collection
 from dataclasses import dataclass, field
 from enum import StrEnum
-from itertools import accumulate
+from functools import cache
 from typing import Any, NamedTuple
 
-import numpy as np
-from numpy.lib.format import descr_to_dtype, dtype_to_descr
 from numpy.typing import NDArray
 
 from bgdask.io.footage.frames import Box
 from bgdask.io.store import paths
-from bgdask.io.store.arrays import decode_chunk, encode_chunk
+
+MASKS, OBJECTS = "masks", "objects"
+"""The names of the stages that every store has."""
 
 Tables = dict[str, NDArray[Any]]
-
-
-class Mark(StrEnum):
-    """The end of a record's file name. One listing tells how far a camera has got."""
-
-    DONE = "done"
-    DONE_WITH_FAULTS = "noted"
-    """Done, but some of its footage was damaged or absent."""
-    REDO = "redo"
-    """Its footage has changed since, or `verify` found its results damaged."""
 
 
 class Span(NamedTuple):
@@ -36,18 +24,39 @@ class Span(NamedTuple):
     cell: int
     """Its place on the grid of wall-clock time."""
     rows: range
-    mark: Mark | None
-
-    @property
-    def done(self) -> bool:
-        return self.mark in (Mark.DONE, Mark.DONE_WITH_FAULTS)
 
     def part(self, dim: str) -> range:
         """Its rows of an array whose first dimension is `time` or `span`."""
         return {"time": self.rows, "span": range(self.number, self.number + 1)}[dim]
 
-    def key(self, camera: str, mark: Mark | None = None) -> str:
-        return f"{paths.records(camera)}/{self.cell}.{mark or self.mark}"
+
+class Mark(StrEnum):
+    DONE = "done"
+    DONE_WITH_FAULTS = "faults"
+    """Some of its footage was damaged or absent, or some of its results are destroyed."""
+    REDO = "redo"
+    """Its input has changed since, or its results were found damaged."""
+
+
+class Progress(NamedTuple):
+    """What a record's file name says, so that one listing tells how far a stage has got."""
+
+    version: int
+    """Of the stage's method."""
+    mark: Mark
+
+    @property
+    def done(self) -> bool:
+        return self.mark is not Mark.REDO
+
+    def key(self, camera: str, stage: str, cell: int) -> str:
+        return f"{paths.records(camera, stage)}/{cell}.v{self.version}.{self.mark}"
+
+    @staticmethod
+    @cache
+    def parse(ending: str) -> "Progress | None":
+        version, _, mark = ending.removeprefix("v").partition(".")
+        return Progress(int(version), Mark(mark)) if version.isdigit() and mark in [*Mark] else None
 
 
 class Pass(NamedTuple):
@@ -73,56 +82,29 @@ class Fault(NamedTuple):
 
 @dataclass
 class Record:
+    version: int
+    """Of the stage's method."""
+    input: int | None = None
+    """A checksum of what the stage read. Format 1 kept none."""
     made: list[Pass] = field(default_factory=list)
     """In order: each overwrote its part of the results of those before."""
     job: str = ""
     """The rebuild that wrote this, if one did."""
     checksums: dict[str, int] = field(default_factory=dict)
+    """Of its part of each variable and table."""
     lost: list[tuple[int, int]] = field(default_factory=list)
     """Runs of rows that read 255."""
     faults: dict[str, Fault] = field(default_factory=dict)
-    absent: dict[str, str] = field(default_factory=dict)
-    """Recordings in the span or its margins that were gone, with the fingerprints that they had."""
+    absent: list[str] = field(default_factory=list)
+    """Recordings in the span or its margins that were gone."""
     frozen: int = 0
     """Rows that could no longer be read, and kept their earlier masks."""
+    damaged: list[str] = field(default_factory=list)
+    """Variables that were damaged in the store, and have not been made again."""
+    tables: Tables = field(default_factory=dict)
+    """Measures that are for bgdask's own use."""
 
     @property
-    def mark(self) -> Mark:
-        return Mark.DONE_WITH_FAULTS if self.faults or self.absent else Mark.DONE
-
-    def pack(self, tables: Tables) -> bytes:
-        parts = [encode_chunk(table.tobytes()) for table in tables.values()]
-        shapes = [
-            (name, dtype_to_descr(table.dtype), table.shape) for name, table in tables.items()
-        ]
-        offsets = list(accumulate(map(len, parts), initial=0))
-        head = encode_chunk(json.dumps([vars(self), shapes, offsets]).encode())
-        return b"".join([len(head).to_bytes(4, "little"), head, *parts])
-
-    @classmethod
-    def unpack(cls, content: bytes) -> "Record":
-        record = cls(**_head(content)[0][0])
-        record.made = [
-            Pass(recipe, region and Box(*region), period and (period[0], period[1]))
-            for recipe, region, period in record.made
-        ]
-        record.faults = {source: Fault(*fault) for source, fault in record.faults.items()}
-        return record
-
-
-def unpack_tables(content: bytes, names: Collection[str] | None = None) -> Tables:
-    (_, shapes, offsets), start = _head(content)
-    return {
-        name: _table(shape, descr_to_dtype(dtype), content[start + a : start + b])
-        for (name, dtype, shape), a, b in zip(shapes, offsets, offsets[1:], strict=False)
-        if names is None or name in names
-    }
-
-
-def _table(shape: list[int], dtype: np.dtype[Any], sealed: bytes) -> NDArray[Any]:
-    return np.ndarray(shape, dtype, decode_chunk(sealed)) if all(shape) else np.empty(shape, dtype)
-
-
-def _head(content: bytes) -> tuple[Any, int]:
-    end = 4 + int.from_bytes(content[:4], "little")
-    return json.loads(decode_chunk(content[4:end])), end
+    def progress(self) -> Progress:
+        has_faults = self.faults or self.absent or self.damaged
+        return Progress(self.version, Mark.DONE_WITH_FAULTS if has_faults else Mark.DONE)

@@ -2,19 +2,20 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from bgdask.io.footage.recording import Recording
-from bgdask.io.store.camera import StoredCamera, overlap
-from bgdask.io.store.records import Mark
+from bgdask.io.store.camera import StoredCamera
+from bgdask.io.store.moving import overlap
+from bgdask.words import count
 
-Progress = Literal["done", "partial", "failed", "pending"]
+Standing = Literal["done", "partial", "failed", "pending"]
 
 
 class RecordingState(NamedTuple):
     source: str
-    state: Progress
+    state: Standing
     reason: str
     cameras: list[str]
     frames: int
@@ -27,17 +28,19 @@ class RecordingState(NamedTuple):
         return self.state in ("partial", "failed")
 
 
-@dataclass
+@dataclass(slots=True)
 class _Tally:
-    damaged: bool
     reasons: list[str]
-    cameras: list[str] = field(default_factory=list)
+    cameras: list[str]
+    damaged: bool = False
     frames: int = 0
     pending: int = 0
     lost: int = 0
 
     def state(self, source: str) -> RecordingState:
-        state: Progress = "partial" if self.damaged else "done"
+        if not (self.reasons or self.pending):
+            return RecordingState(source, "done", "", self.cameras, self.frames, 0, 0)
+        state: Standing = "partial" if self.damaged else "done"
         counts = [f"{self.lost:,} of {self.frames:,} frames lost"] if self.lost else []
         if self.pending:
             state, counts = "pending", [f"{self.pending:,} of {self.frames:,} frames to do"]
@@ -52,33 +55,43 @@ class _Tally:
 def recording_states(
     cameras: Iterable[StoredCamera], unusable: list[Recording]
 ) -> list[RecordingState]:
-    tallies = {r.source: _Tally(True, [r.reason]) for r in unusable if r.state == "failed"}
+    """One for each path. If a file has been overwritten, its rows old and new count together."""
+    tallies: dict[str, _Tally] = {}
     for camera in cameras:
-        for source, recording in camera.ledger.recordings.items():
-            tally = _Tally(recording.state == "partial", [recording.reason])
-            tallies.setdefault(source, tally).cameras.append(camera.name)
-        for (source, *_), note in camera.timeline.repeats.items():
-            tallies[source].reasons.append(note)
         _count_rows(camera, tallies)
         _count_faults(camera, tallies)
-    return [tallies[source].state(source) for source in sorted(tallies)]
+    states = {source: tally.state(source) for source, tally in tallies.items()}
+    for source, reason in ((r.source, r.reason) for r in unusable if r.state == "failed"):
+        known = states.get(source) or RecordingState(source, "failed", "", [], 0, 0, 0)
+        earlier = f"; its {count(known.frames, 'earlier frame')} stay" if known.frames else ""
+        states[source] = known._replace(state="failed", reason=reason + earlier)
+    return [states[source] for source in sorted(states)]
 
 
 def _count_rows(camera: StoredCamera, tallies: dict[str, _Tally]) -> None:
-    pending = [span.rows for span in camera.spans if not span.done]
+    pending = [span.rows for span in camera.pending()]
     starts, stops = [rows.start for rows in pending], [rows.stop for rows in pending]
-    for placed in camera.timeline.placements:
-        tally, rows = tallies[placed.segment.source], range(placed.row, placed.row + placed.rows)
-        touching = pending[bisect_right(stops, rows.start) : bisect_right(starts, rows.stop)]
-        tally.frames += len(rows)
-        tally.pending += sum(len(overlap(rows, span)) for span in touching)
+    for first, catalog in zip(camera.index.first_rows, camera.index.catalogs, strict=False):
+        for source, _, row, frames, _, _, note, damage in catalog.files:
+            tally = tallies.get(source) or tallies.setdefault(source, _Tally([], []))
+            tally.frames += frames
+            if camera.name not in tally.cameras:
+                tally.cameras.append(camera.name)
+            if damage or note:
+                tally.damaged |= bool(damage)
+                tally.reasons += [damage, note]
+            if pending:
+                rows = range(first + row, first + row + frames)
+                touching = pending[
+                    bisect_right(stops, rows.start) : bisect_right(starts, rows.stop)
+                ]
+                tally.pending += sum(len(overlap(rows, span)) for span in touching)
 
 
 def _count_faults(camera: StoredCamera, tallies: dict[str, _Tally]) -> None:
-    for span in camera.spans:
-        if span.mark is Mark.DONE_WITH_FAULTS:
-            for source, fault in camera.record(span).faults.items():
-                tally = tallies[source]
-                tally.damaged = True
-                tally.lost += fault.lost
-                tally.reasons.append(fault.reason)
+    for _, record in camera.with_faults():
+        for source, fault in record.faults.items():
+            tally = tallies[source]
+            tally.damaged = True
+            tally.lost += fault.lost
+            tally.reasons.append(fault.reason)

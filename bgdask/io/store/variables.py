@@ -74,7 +74,8 @@ def frames(shape: tuple[int, int]) -> tuple[ShardedArray, ShardedArray]:
     )
 
 
-def of_camera(shape: tuple[int, int], keep_frames: bool) -> list[StoredArray]:
+def of_masks(shape: tuple[int, int], keep_frames: bool) -> list[StoredArray]:
+    """Those of the first stage, with their coordinates."""
     return [
         *(mask(shape), TIME, RECORDING, FRAME, OFFSET, *POSES.values()),
         *(plate(shape), SPAN_TIME, SPAN_ROWS),

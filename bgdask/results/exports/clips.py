@@ -14,9 +14,9 @@ from av.video.frame import PictureType
 from numpy.typing import NDArray
 
 from bgdask.io.archive.discover import fingerprint
-from bgdask.io.archive.placing import GAP_SECONDS, PlacedSegment
+from bgdask.io.archive.placed import PlacedSegment
 from bgdask.io.files.location import locate
-from bgdask.io.footage.recording import LOST, NS, Segment, Unusable
+from bgdask.io.footage.recording import GAP_SECONDS, LOST, NS, Segment, Unusable
 from bgdask.io.footage.video.decode import Tape
 from bgdask.io.store.camera import StoredCamera
 from bgdask.results.exports.output import Export, named, whole
@@ -63,7 +63,7 @@ def _write(camera: StoredCamera, rows: range, path: Path) -> list[Path]:
     try:
         if any(hole.kind == "lost" for hole in camera.holes(rows)):
             raise Unusable
-        parts = [_part(placed) for _, placed in camera.timeline.parts(rows)]
+        parts = [_part(placed) for placed in camera.timeline.parts(rows)]
         groups = [list(group) for _, group in groupby(parts, lambda part: part.kind)]
         stems = [f"{path.stem}_part{number}" for number, _ in enumerate(groups, 1)]
         paths = [path.with_stem(stem) for stem in stems] if groups[1:] else [path]
@@ -74,7 +74,8 @@ def _write(camera: StoredCamera, rows: range, path: Path) -> list[Path]:
 
 def _part(placed: PlacedSegment) -> _Part:
     """The segment's packets, and all that they need."""
-    segment, table = placed.segment, placed.segment.frames
+    segment = placed.at_hand()
+    table = segment.frames
     if segment.images or fingerprint(locate(segment.source).stat()) != segment.fingerprint:
         raise Unusable
     entry = int(table.entry[placed.skip : placed.skip + placed.rows].min())

@@ -23,7 +23,9 @@ def named(answer: Answer, folder: Path, row: int, ending: str) -> Path:
     ns = answer.camera.timeline.time_of(row)
     when = f"_{answer.calendar.local(ns):%Y-%m-%dT%H.%M.%S}" * answer.calendar.has_clock(ns)
     path = folder / f"{answer.camera.name}{when}_frame{row:06}{ending}"
-    if str(path) in answer.camera.ledger.recordings:
+    if path.exists() and any(
+        file.source == str(path) for day in answer.camera.index.catalogs for file in day.files
+    ):
         raise UsageError(f"{path} is one of the recordings; choose another folder for --out")
     return path
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bgdask.io.footage.frames import FOREGROUND, Box, Frame
-from bgdask.results.exports.boxes import masks_and_boxes
+from bgdask.results.exports.boxes import boxes_in
 from bgdask.results.exports.output import Export, named
 from bgdask.results.exports.video import frames_of, write_video
 from bgdask.results.search import Answer
@@ -25,9 +25,12 @@ def plan(answer: Answer, folder: Path) -> Iterator[Export]:
 
 
 def _marked(answer: Answer, rows: range) -> Iterator[Frame]:
-    pairs = zip(frames_of(answer.camera, rows), masks_and_boxes(answer, rows), strict=True)
-    for frame, (mask, boxes) in pairs:
-        yield mark(frame, mask, boxes.values())
+    frames = zip(frames_of(answer.camera, rows), answer.camera.iter_masks(rows), strict=True)
+    for part, boxes in boxes_in(answer, [rows]):
+        own = np.split(boxes["box"], boxes["row"].searchsorted(part[1:]))
+        for corners, (frame, mask) in zip(own, frames, strict=False):
+            yield mark(frame, mask, [Box(*box) for box in corners.tolist()])
+    next(frames, None)  # Only at their end is it known that none could be read.
 
 
 def mark(frame: Frame, mask: NDArray[np.uint8], boxes: Iterable[Box]) -> Frame:

@@ -1,4 +1,4 @@
-"""Where a span's masks go: past the ignored regions, over earlier masks, into summary and store."""
+"""Where a span's masks go: past the ignored regions, over earlier masks, into blobs and store."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,7 +8,7 @@ from bgdask.io.store import variables
 from bgdask.io.store.array_reader import Cursor
 from bgdask.io.store.arrays import Block
 from bgdask.io.store.staged import StagedSpan
-from bgdask.stages.objects.summarise import Summariser
+from bgdask.stages.masks.blobs import BlobFinder
 
 Masks = NDArray[np.uint8]
 
@@ -22,9 +22,9 @@ class MaskSink:
 
     def __init__(
         self,
-        draft: StagedSpan,
-        summariser: Summariser,
+        staged: StagedSpan,
         shape: tuple[int, int],
+        times: NDArray[np.int64],
         *,
         chosen: NDArray[np.bool_],
         region: Box | None,
@@ -32,9 +32,10 @@ class MaskSink:
     ) -> None:
         self._array = variables.mask(shape)
         self._empty = self._array.encode(np.zeros((1, *shape), np.uint8))
-        self._earlier = Cursor(draft.so_far(self._array))
-        self._appender = draft.appender(self._array)
-        self._summariser, self._chosen, self._region = summariser, chosen, region
+        self._earlier = Cursor(staged.so_far(self._array))
+        self._appender = staged.appender(self._array)
+        self.blobs = BlobFinder(shape)
+        self._times, self._chosen, self._region = times, chosen, region
         self._ignored = None if ignored is None or not ignored.any() else _cut_out(ignored)
         self._done = 0
         self.unread = np.zeros(len(chosen), bool)
@@ -81,7 +82,9 @@ class MaskSink:
 
     def _emit(self, masks: Masks, block: Block) -> None:
         self.lost[self._done : self._done + len(masks)] = masks[:, 0, 0] == UNPROCESSED
-        self._summariser.add(self._done, masks)
+        for mask, chunks, time in zip(masks, block, self._times[self._done :], strict=False):
+            if chunks[0] != self._empty[0, 0]:
+                self.blobs.add(mask, time)
         self._appender.append(block)
         self._done += len(masks)
 

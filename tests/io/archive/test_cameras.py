@@ -50,7 +50,7 @@ def test_one_view_across_folders_and_through_the_night_is_one_camera(tmp_path):
             record(tmp_path / name / f"2024-01-2{n}/0{n}/0{n}.00.mp4", seed, n, light)
     record(tmp_path / "exported" / "thief.mp4", 0, 9)
     times = [f"0{n}.00" for n in range(5)]
-    assert grouping(tmp_path) == {"gate": [*times, "thief"], "yard": times}
+    assert grouping(tmp_path) == {"gate": times, "gate--2": ["thief"], "yard": times}
 
 
 def test_views_with_nothing_in_them_go_by_colour_and_name(tmp_path):

@@ -7,7 +7,7 @@ from PIL import Image, ImageOps
 
 from bgdask.io.archive.reader import open_footage
 from bgdask.io.footage.frames import Frame
-from tests.io.archives import cameras, index, read, same, street
+from tests.io.archives import cameras, footage_of, index, read, same, street
 
 
 def save(folder, names, frames, mode="RGB", **options):
@@ -105,7 +105,7 @@ def test_two_series_in_a_folder_and_two_sizes_in_a_series(tmp_path):
         "cam2": 3,
         "cam2-200x120": 2,
     }
-    assert all(frame is not None for frame in read(found["cam2-200x120"].footage(range(2))))
+    assert all(frame is not None for frame in read(footage_of(found["cam2-200x120"], range(2))))
 
 
 def with_exif(path, frame, tags, plain=None):
@@ -167,7 +167,7 @@ def test_stills_go_by_their_times_through_a_new_counter_and_a_repeated_hour(tmp_
         tags = {0x9003: f"2024:10:{time}:00"} if time else {}
         with_exif(tmp_path / f"IMG_{n:04}.JPG", flat(10 * level), tags)
     [timeline] = cameras(tmp_path, timezone="Europe/Paris").values()
-    assert levels(timeline.footage(range(6))) == list(range(6))
+    assert levels(footage_of(timeline, range(6))) == list(range(6))
     found = [text[:5] for text in times(tmp_path, timezone="Europe/Paris")]
     assert found == ["10:00", "11:00", "00:40", "01:10", "01:10", "02:00"]
     assert "some images have no time" in timeline.placements[0].segment.doubt
@@ -221,7 +221,7 @@ def test_numbered_stacks_follow_on_and_a_lone_picture_is_passed_over(tmp_path):
     tifffile.imwrite(tmp_path / "logo.tif", pages(1)[0])
     assert [each.reason for each in index(tmp_path)] == ["", "still pictures"]
     [timeline] = cameras(tmp_path).values()
-    footage = timeline.footage(range(12))
+    footage = footage_of(timeline, range(12))
     assert levels(footage) == list(range(12))
     assert footage.seconds.tolist() == list(range(0, 24, 2))
 

@@ -9,7 +9,7 @@ from PIL import Image
 from bgdask.io.archive.reader import open_footage
 from bgdask.io.footage.arrays import ArrayFootage
 from bgdask.io.footage.frames import Frame
-from tests.io.archives import cameras, encode_deep, read, same, street
+from tests.io.archives import cameras, encode_deep, footage_of, read, same, street
 
 COLOUR = np.stack(list(street(0.4).frames()))
 COLOUR[:, :4, :40], COLOUR[:, :4, 40:80] = 0, 255
@@ -127,5 +127,5 @@ def test_the_scale_does_not_show_where_files_are_cut(tmp_path):
         encode_deep(tmp_path / "cut" / f"{n}.mkv", part)
     [timeline] = cameras(tmp_path / "cut").values()
     whole = read(open_footage(tmp_path / "whole.mkv"))
-    assert same(read(timeline.footage(range(10))), whole)
-    assert same(read(timeline.footage(range(10)), [7]), whole[7:8])
+    assert same(read(footage_of(timeline, range(10))), whole)
+    assert same(read(footage_of(timeline, range(10)), [7]), whole[7:8])

@@ -9,8 +9,11 @@ from hypothesis import strategies as st
 from bgdask.io.files.location import locate
 from bgdask.io.store import variables
 from bgdask.io.store.array_reader import ArrayReader
-from bgdask.io.store.arrays import Corrupt, ShardedArray, StoredArray
-from bgdask.io.store.transaction import Appender, Transaction
+from bgdask.io.store.arrays import ShardedArray, StoredArray
+from bgdask.io.store.chunks import Corrupt, mended, with_checksum
+from bgdask.io.store.commit import join_rows
+from bgdask.io.store.records import Span
+from bgdask.io.store.staged import StagedSpan
 
 ROWS = 23
 PICTURES = np.random.default_rng(0).integers(0, 200, (ROWS, 5, 7), np.uint8)
@@ -27,12 +30,15 @@ CASES = [
 
 
 def write(root, array, values, rows):
-    change = Transaction(root)
-    appender = Appender(change, "camera", array, rows)
+    """As one span of a camera that has no other."""
+    staged = StagedSpan(root, "camera", Span(0, 0, rows), "masks")
+    appender = staged.appender(array)
     for at in rows[::3]:
         appender.append(array.encode(values[at : min(at + 3, rows.stop)]))
-    change.write("camera/a/zarr.json", json.dumps(array.metadata(len(values))).encode())
-    change.commit()
+    for key, shared in staged.shared.items():
+        join_rows(staged, key, shared)
+    staged.transaction.write("camera/a/zarr.json", json.dumps(array.metadata(len(values))).encode())
+    staged.transaction.commit()
     return appender.checksum
 
 
@@ -52,14 +58,25 @@ def test_zarr_reads_spans_written_in_any_order(tmp_path_factory, case, cuts, ran
 
 
 @pytest.mark.parametrize(("array", "values"), CASES)
-def test_every_flipped_bit_changes_the_checksum(tmp_path, array, values):
+def test_every_flipped_bit_is_mended_and_every_spoilt_byte_noticed(tmp_path, array, values):
     checksum = write(locate(tmp_path), array, values, range(4))
-    volume = ArrayReader(locate(tmp_path / "camera"), array)
-    file = volume.file(0).path
+    reader = ArrayReader(locate(tmp_path / "camera"), array)
+    file = reader.file(0).path
     sound = file.read_bytes()
     for at in range(len(sound)):
-        file.write_bytes(sound[:at] + bytes([sound[at] ^ 1 << at % 8]) + sound[at + 1 :])
-        assert volume.checksum(range(4)) != checksum
+        flipped = sound[:at] + bytes([sound[at] ^ 1 << at % 8]) + sound[at + 1 :]
+        assert not array.is_intact(flipped, block := array.unpack(flipped))
+        assert array.pack(array.without_damage(block)) == sound
+        file.write_bytes(sound[:at] + bytes([sound[at] ^ 0x15]) + sound[at + 1 :])
+        assert reader.checksum(range(4)) != checksum
+
+
+@given(st.integers(1, 70_000), st.randoms())
+def test_a_flipped_bit_is_found_in_a_chunk_of_any_length(length, random):
+    chunk = with_checksum(np.random.default_rng(length).bytes(length))
+    spoilt = bytearray(chunk)
+    spoilt[random.randrange(len(chunk))] ^= 1 << random.randrange(8)
+    assert mended(bytes(spoilt)) == chunk
 
 
 def test_a_damaged_picture_is_never_decoded():

@@ -68,3 +68,11 @@ def record(holder: Callable[..., Any], /, **fields: Kind) -> Kind:
         )
 
     return Kind(dump, load)
+
+
+def columns(holder: Callable[..., Any], *keys: str) -> Kind:
+    """Many records of plain values, as a list for each key. `holder` takes them in this order."""
+    return Kind(
+        lambda values: {key: [getattr(value, key) for value in values] for key in keys},
+        lambda found: list(map(holder, *(found[key] for key in keys))),
+    )

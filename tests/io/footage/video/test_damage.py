@@ -10,7 +10,17 @@ import pytest
 
 from bgdask.io.archive import probe
 from bgdask.io.archive.reader import open_footage
-from tests.io.archives import FORMATS, cameras, index, plainly_decoded, read, remux, same, street
+from tests.io.archives import (
+    FORMATS,
+    cameras,
+    footage_of,
+    index,
+    plainly_decoded,
+    read,
+    remux,
+    same,
+    street,
+)
 
 ROOT = Path(__file__).parents[3]
 
@@ -162,7 +172,7 @@ def test_a_file_that_goes_or_changes_after_indexing_is_lost_and_says_so(tmp_path
     [timeline] = cameras(tmp_path).values()
     paths[0].unlink()
     street(2).save(paths[2])
-    footage = timeline.footage(range(10, 75))
+    footage = footage_of(timeline, range(10, 75))
     assert [frame is None for frame in read(footage)] == [True] * 15 + [False] * 25 + [True] * 25
     gone, changed = footage.losses().values()
     assert (gone.lost, "deleted" in gone.reason) == (set(range(15)), True)
@@ -209,7 +219,7 @@ demux.Video.decode = faulty
 def test_a_child_process_finds_the_files_that_crash_or_hang_the_decoder(tmp_path, monkeypatch):
     paths = [street(2).save(tmp_path / f"{n}.mp4", 10 * n, 10 * n + 10) for n in range(5)]
     [timeline] = cameras(tmp_path).values()
-    footage = timeline.footage(range(50))
+    footage = footage_of(timeline, range(50))
     assert probe.killers(footage) == {}
 
     monkeypatch.setattr(probe, "_CHILD", FAULTY_DECODER + probe._CHILD)

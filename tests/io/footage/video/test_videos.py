@@ -14,6 +14,7 @@ from bgdask.io.store.schema.recordings import RECORDING
 from tests.io.archives import (
     QUIET_X265,
     cameras,
+    footage_of,
     index,
     plainly_decoded,
     read,
@@ -121,7 +122,7 @@ def test_every_track_is_a_camera_even_of_one_view(tmp_path, suffix):
     found = cameras(path)
     assert list(found) == ["gate", "gate-track2", "gate-track3"]
     for timeline, part in zip(found.values(), [parts[1], parts[0], parts[2]], strict=True):
-        footage, expected = timeline.footage(range(150)), plainly_decoded(part)
+        footage, expected = footage_of(timeline, range(150)), plainly_decoded(part)
         assert same(read(footage), expected)
         assert same(read(footage, [140]), expected[140:141])
         assert timeline.placements[0].segment.content == index(part)[0].segments[0].content
@@ -144,7 +145,7 @@ def test_fragments_are_read_with_their_header_and_without_their_playlist(tmp_pat
     [timeline] = cameras(folder).values()
     for header in folder.glob("init*"):
         header.unlink()
-    footage = timeline.footage(range(len(timeline)))
+    footage = footage_of(timeline, range(len(timeline)))
     assert same(read(footage), plainly_decoded(whole))
     assert np.allclose(footage.seconds, np.arange(150) / 25)
     assert {"init.mp4 is not beside it" in each.reason for each in index(folder)} == {True}
@@ -224,7 +225,7 @@ def test_times_follow_the_timestamps(tmp_path, name, steps, gaps):
     assert [(each.state, each.reason) for each in index(path)] == [("ok", "")]
     footage = open_footage(path)
     assert np.allclose(footage.seconds, seconds, atol=1e-4)
-    assert [row for row, _, _ in footage.timeline.gaps()] == gaps
+    assert [each.row for each in footage.timeline.stretches()[1:]] == gaps
     assert np.flatnonzero(footage.timeline.rows(range(50)).gap).tolist() == gaps
     assert all(frame is not None for frame in read(footage))
 
@@ -323,8 +324,8 @@ def test_a_new_size_inside_a_file_starts_a_new_camera(tmp_path, name, options):
     (tmp_path / name).write_bytes(usual.read_bytes() + wide.read_bytes() + usual.read_bytes())
     first, second = cameras(tmp_path / name).values()
     assert (first.shape, second.shape) == ((120, 160), (120, 192))
-    assert same(read(first.footage(range(50))), plainly_decoded(usual) * 2)
-    assert same(read(second.footage(range(25))), plainly_decoded(wide))
+    assert same(read(footage_of(first, range(50))), plainly_decoded(usual) * 2)
+    assert same(read(footage_of(second, range(25))), plainly_decoded(wide))
     assert first.rows(range(50)).frame.tolist() == [*range(25), *range(50, 75)]
     assert [row for row, _, _ in first.gaps()] == [25]
 

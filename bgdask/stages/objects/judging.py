@@ -5,6 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from bgdask.io.archive.timeline import Timeline
+from bgdask.io.footage.recording import NS
+
 LEAST_SECONDS = 0.25
 LEAST_THICKNESS = 2.5
 """Pixels of area for each pixel of length. Streaks and the edges of things have fewer."""
@@ -49,7 +52,7 @@ class Traits(NamedTuple):
 
     @classmethod
     def of(cls, parts: NDArray[np.void], owners: NDArray[np.int64], periods: Values) -> "Traits":
-        """From their `parts`, one for each span, in which frames are `periods` seconds apart."""
+        """From the measures of their `parts`, in which frames are `periods` seconds apart."""
 
         def total(values: NDArray[Any]) -> Values:
             return np.bincount(owners, values, len(owners)).astype(float)
@@ -68,6 +71,13 @@ class Traits(NamedTuple):
         smooth = (total(parts["smooth"]) - 1) / (total(parts["seen"]) - 2).clip(min=1)
         others = *sizes, *travels, mean(periods), parts["entry"]
         return cls(seconds, moving_seconds, smooth, mean(parts["area"]), *others)
+
+
+def frame_seconds(timeline: Timeline, rows: NDArray[np.int64]) -> Values:
+    """The time from each of some rows to the next, or from the one before if that is less."""
+    before, at, after = (timeline.times((rows + n).clip(0, len(timeline) - 1)) for n in (-1, 0, 1))
+    waits = np.array([at - before, after - at]) / NS
+    return np.nan_to_num(np.where(waits > 0, waits, np.inf).min(axis=0), posinf=LEAST_SECONDS)
 
 
 def judge(traits: Traits, shape: tuple[int, int]) -> NDArray[np.int64]:

@@ -35,9 +35,13 @@ def truncate(path):
         ("*/mask/zarr.json", stores.flip_bit),
         ("zarr.json", delete),
         (".bgdask/state", stores.flip_bit),
-        (".bgdask/cameras/*/ledger", delete),
-        (".bgdask/cameras/*/spans/*", stores.flip_bit),
-        (".bgdask/cameras/*/spans/*", delete),
+        (".bgdask/cameras/*/index", delete),
+        (".bgdask/cameras/*/days/*.page", truncate),
+        (".bgdask/cameras/*/masks/*", stores.flip_bit),
+        (".bgdask/cameras/*/masks/*", delete),
+        (".bgdask/cameras/*/objects/*", truncate),
+        ("steps.parquet/*/*", stores.flip_bit),
+        ("objects.parquet/*/*", delete),
     ],
 )
 def test_verify_finds_damage_and_run_repairs_it(store, made, archive, pattern, harm):

@@ -1,0 +1,159 @@
+"""One camera and period of a store, as a lazy xarray Dataset."""
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bgdask.errors import BgdaskError, UsageError
+from bgdask.io.archive.reader import FrameReader
+from bgdask.io.archive.timeline import Timeline
+from bgdask.io.archive.times import parse_time
+from bgdask.io.files.location import Location
+from bgdask.io.store import Store, StoredCamera, coordinates, variables
+from bgdask.io.store.array_reader import ArrayReader
+from bgdask.io.store.frames import KeptFootage
+from bgdask.results.periods import NoClock
+from bgdask.settings import AnyPath, AnyTime
+
+if TYPE_CHECKING:
+    from xarray import Dataset
+
+_MASK_BYTES, _FRAME_BYTES = 2**26, 2**28
+"""In a chunk. Each chunk of frames is decoded from the keyframe before it, so they are larger."""
+
+
+def open(
+    store: AnyPath, camera: str, start: AnyTime | None = None, end: AnyTime | None = None
+) -> "Dataset":
+    """A camera's rows from `start` up to `end`, which are as for `events`. It is lazy.
+
+    `mask` is (time, y, x), as in the store. `frames` is (time, y, x, rgb), decoded when it is
+    computed; a frame that was lost to damage is black. The coordinates are `time`, `recording`,
+    `frame`, `offset` and `row`, which counts as `start_frame` does in `events`.
+
+    >>> hour = bgdask.open("gate.zarr", "gate", "2024-01-31 12:00", "2024-01-31 13:00")
+    >>> movers = hour["frames"].where(hour["mask"] == 1, 0)
+    """
+    import xarray as xr
+
+    from bgdask.runtime.lazy import lazy_pictures
+
+    found = Store.open(store)
+    stored = found.camera(camera)
+    stored.check_at_rest()
+    rows = _rows(stored, start, end, found.settings.timezone)
+    period = _Period(
+        stored.folder,
+        stored.timeline.cut(rows),
+        rows.start,
+        stored.shape,
+        found.settings.keep_frames,
+        found.state.format_version > 1,
+    )
+    shape, pixels = (len(rows), *stored.shape), math.prod(stored.shape)
+    # Chunks of masks hold whole chunks of frames, so that the two line up.
+    frames_a_chunk = 1 << max(min(_FRAME_BYTES // (3 * pixels), 1024), 1).bit_length() - 1
+    masks_a_chunk = max(
+        1 << max(min(_MASK_BYTES // pixels, 1024), 1).bit_length() - 1, frames_a_chunk
+    )
+    values = coordinates.of_rows(stored.timeline, rows)
+    values["time"], values["row"] = values["time"].view("M8[ns]"), np.array(rows, np.int64)
+    mask = variables.mask(stored.shape)
+    return xr.Dataset(
+        {
+            "mask": (
+                mask.dims,
+                lazy_pictures(period.masks, shape, masks_a_chunk),
+                {"long_name": mask.attributes["long_name"]},
+            ),
+            "frames": (
+                (*mask.dims, "rgb"),
+                lazy_pictures(period.frames, (*shape, 3), frames_a_chunk),
+            ),
+        },
+        {name: ("time", column) for name, column in values.items()},
+        {"camera": stored.name, "timezone": found.settings.timezone},
+    )
+
+
+def _rows(camera: StoredCamera, start: AnyTime | None, end: AnyTime | None, timezone: str) -> range:
+    first, edges = camera.index.head.days[0].start, []
+    for given, is_end in (start, False), (end, True):
+        moment = None if given is None else parse_time(str(given), timezone, end=is_end)
+        edges.append(
+            len(camera) * is_end if moment is None else camera.timeline.row_at(moment.on(first))
+        )
+        if (
+            moment
+            and moment.clocked
+            and edges[-1] == len(camera)
+            and not camera.timeline.placements[-1].clocked
+        ):
+            raise NoClock(camera.name)
+    if edges[1] < edges[0]:
+        raise UsageError(f"the end {end} is before the start {start}")
+    return range(*edges)
+
+
+@dataclass(frozen=True)
+class _Period:
+    """Reads rows that count from the camera's row `first`. It can be sent to a worker."""
+
+    folder: Location
+    timeline: Timeline
+    first: int
+    shape: tuple[int, int]
+    keeps_frames: bool
+    all_dated: bool
+    """In format 1, a row that is still to do has no coordinates."""
+
+    def masks(self, rows: NDArray[np.int64]) -> NDArray[np.uint8]:
+        array = variables.mask(self.shape)
+        block = ArrayReader(self.folder, array).read(
+            range(self.first + rows[0], self.first + rows[-1] + 1)
+        )
+        masks = np.empty((len(rows), *self.shape), np.uint8)
+        for mask, chunks in zip(masks, block[rows - rows[0]], strict=True):
+            array.decode(chunks, mask)
+        self._check_unmoved(int(rows[0]))
+        return masks
+
+    def frames(self, rows: NDArray[np.int64]) -> NDArray[np.uint8]:
+        near = range(rows[0], rows[-1] + 1)
+        reader = FrameReader(self.timeline.cut(near))
+        footage = (
+            KeptFootage(self.folder, reader, self.first + near.start)
+            if self.keeps_frames
+            else reader
+        )
+        pictures = np.zeros((len(rows), *self.shape, 3), np.uint8)
+        for picture, row, frame in zip(
+            pictures, rows.tolist(), footage.read(rows - near.start), strict=True
+        ):
+            placed = self.timeline.placed_at(row)
+            if frame is not None:
+                picture[:] = frame.to_rgb(placed.segment.matrix)
+            elif not self.keeps_frames and placed.present() is None:
+                raise BgdaskError(
+                    f"{placed.segment.source} is gone or changed, so only its masks can be read"
+                )
+        if self.keeps_frames:
+            self._check_unmoved(near.start)
+        return pictures
+
+    def _check_unmoved(self, row: int) -> None:
+        rows = range(self.first + row, self.first + row + 1)
+        wanted = coordinates.of_rows(self.timeline, range(row, row + 1))
+        stored = {
+            a.name: ArrayReader(self.folder, a).read(rows)[0]
+            for a in (variables.TIME, variables.FRAME)
+        }
+        if any(value != wanted[name][0] for name, value in stored.items()) and (
+            stored["frame"] >= 0 or self.all_dated
+        ):
+            raise BgdaskError(
+                f"rows of {self.folder} have moved since it was opened; open it again"
+            )

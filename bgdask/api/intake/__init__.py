@@ -1,0 +1,1 @@
+"""From files to rows: index what is new, and set it beside what the store holds."""

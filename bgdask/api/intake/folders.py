@@ -1,0 +1,108 @@
+"""Know the images of a folder by their content, so that each is stored once."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+from bgdask.api.intake.holdings import Held, Holdings
+from bgdask.io.archive import series
+from bgdask.io.archive.placed import PlacedSegment
+from bgdask.io.footage.recording import Segment, Source
+
+
+def unread(holdings: Holdings, source: Source) -> Source:
+    """The images that are neither stored under this path, nor pruned."""
+    stored = (
+        s for held in _at(holdings, source.url) for s in _files(held) if s.source == source.url
+    )
+    known = [image[:2] for segment in stored for image in series.images_of(segment)]
+    return series.without(source, [*known, *holdings.pruned.images()])
+
+
+def recognise(holdings: Holdings, source: Source, read: list[Segment]) -> list[Segment]:
+    """Note which of the images of a folder that have just been `read` are stored.
+
+    Returns the rest.
+    """
+    finder = series.Finder(source, read)
+    urls = {
+        entry.file.source
+        for each in finder.checksums
+        for entry in holdings.by_checksum.get(each, ())
+    }
+    for url in dict.fromkeys([source.url, *sorted(urls)]):
+        for held in _at(holdings, url):
+            placed = held.edit.at(held.placed.row)
+            own = next((each for each in _files(held) if each.source == source.url), placed.segment)
+            if not _is_other_time(placed, source, read) and (found := finder.match(own)).taken:
+                held.update(partial(PlacedSegment.with_copy, copy=found.segment))
+                held.edit.stale += _rows(held, found.segment, found.rewritten)
+    return finder.rest()
+
+
+def continuing(
+    holdings: Holdings, source: Source, new: list[Segment]
+) -> Iterator[tuple[Segment, str | None]]:
+    """A folder's new segments, each with its camera if the folder has one of that size."""
+    own = [
+        (segment, name)
+        for name, edit in holdings.edits.items()
+        for placed in edit.placements
+        for segment in (placed.segment, *placed.copies)
+        if segment.source == source.url and segment.images
+    ]
+    if not own:
+        yield from ((segment, None) for segment in new)
+        return
+    last, name = max(own, key=lambda pair: pair[0].first)
+    cameras = {segment.shape: name for segment, name in own}
+    for segment in new:
+        yield (last := series.continuing(last, segment)), cameras.get(segment.shape)
+    if not new:  # So that the next run knows the folder as it is now.
+        fingerprint = "/".join(
+            [source.fingerprint.partition("/")[0], *last.fingerprint.split("/")[1:]]
+        )
+        edit = holdings.edits[name]
+        row = next(p.row for p in edit.placements if last in (p.segment, *p.copies))
+        edit.update(row, partial(_with_fingerprint, old=last, fingerprint=fingerprint))
+
+
+def _with_fingerprint(placed: PlacedSegment, old: Segment, fingerprint: str) -> PlacedSegment:
+    files = (placed.segment, *placed.copies)
+    first, *rest = (
+        replace(each, fingerprint=fingerprint) if each == old else each for each in files
+    )
+    return placed._replace(segment=first, copies=tuple(rest))
+
+
+def _at(holdings: Holdings, url: str) -> list[Held]:
+    return [
+        held
+        for held in holdings.held(holdings.by_source.get(url, ()))
+        if held.placed.segment.images
+    ]
+
+
+def _files(held: Held) -> tuple[Segment, ...]:
+    placed = held.edit.at(held.placed.row)
+    return placed.segment, *placed.copies
+
+
+def _is_other_time(placed: PlacedSegment, source: Source, read: list[Segment]) -> bool:
+    """Equal folders that lie side by side under different clocks are both kept."""
+    own, clock = placed.segment, read[0].clock
+    if own.source == source.url or not placed.clocked or clock is None or placed.present() is None:
+        return False
+    last = max(clock + round((each.start + each.duration) * 1e9) for each in read)
+    return not (clock <= placed.end and placed.start <= last) if own.timed else clock != own.clock
+
+
+def _rows(held: Held, segment: Segment, frames: list[int]) -> list[int]:
+    """The camera's rows for some of a segment's own."""
+    return [
+        placed.row + frame - placed.skip
+        for placed in held.edit.placements
+        if frames and segment.key in [each.key for each in (placed.segment, *placed.copies)]
+        for frame in frames
+        if 0 <= frame - placed.skip < placed.rows
+    ]

@@ -1,0 +1,86 @@
+"""Find what is new among some footage, and work out the edits that add it to a store."""
+
+from dataclasses import dataclass
+
+from bgdask.api.intake import cameras, folders, videos
+from bgdask.api.intake.holdings import Holdings
+from bgdask.api.intake.judge import Comparer
+from bgdask.api.intake.reading import index_all, segments_of
+from bgdask.io.archive.regions import check_cameras, ignored
+from bgdask.io.archive.spans import SPAN_SECONDS
+from bgdask.io.files.location import locate
+from bgdask.io.footage.recording import Recording, Segment, Source
+from bgdask.io.store import Store
+from bgdask.io.store.edit import Edited
+from bgdask.io.store.pruned import Pruned
+from bgdask.runtime.pool import Pool
+from bgdask.settings import Settings
+
+Homed = list[tuple[Segment, str | None]]
+"""New segments, each with its camera if that is known."""
+
+
+@dataclass(frozen=True)
+class Intake:
+    changed: dict[str, Edited]
+    """By camera."""
+    unusable: list[Recording]
+    """All the files that give no rows."""
+    pruned: Pruned
+    too_old: int
+    """How many new recordings are left out, because their time has been pruned."""
+
+
+def take_in(pool: Pool, sources: list[Source], settings: Settings, store: Store | None) -> Intake:
+    holdings = Holdings(store)
+    comparer, unseen = Comparer(pool, holdings), holdings.unseen(sources)
+    parts = [folders.unread(holdings, source) for source in unseen if source.images]
+    to_read = [s for s in unseen if not s.images] + [part for part in parts if part.images]
+    recordings = list(index_all(pool, to_read, settings))
+    found = (s for each in recordings for s in segments_of(each) if not s.images)
+    new = videos.recognise(pool, holdings, comparer, sorted(found, key=lambda s: s.key))
+    new += _from_folders(holdings, [source for source in unseen if source.images], recordings)
+
+    buried = {tombstone.digest for tombstone in holdings.pruned.files.values()}
+    for segment in (retired := [segment for segment, _ in new if segment.digest in buried]):
+        holdings.pruned.bury(segment, clocked=False)
+    homes = {segment.key: camera for segment, camera in new if camera}
+    views = cameras.by_view(
+        holdings, [s for s, _ in new if s.digest not in buried], homes, settings
+    )
+    too_old = sum(cameras.add_to_view(holdings, comparer, *view, homes) for view in views.items())
+
+    seconds = store.state.span_seconds if store else SPAN_SECONDS
+    edits = {name: edit.finish(seconds) for name, edit in holdings.edits.items() if edit.placements}
+    changed = {name: edited for name, edited in edits.items() if edited.index.unsaved}
+    _check_ignored(settings, store, changed)
+    return Intake(
+        changed, _unusable(store, unseen, recordings), holdings.pruned, too_old + len(retired)
+    )
+
+
+def _from_folders(holdings: Holdings, sources: list[Source], recordings: list[Recording]) -> Homed:
+    read, new = {each.source: segments_of(each) for each in recordings}, Homed()
+    for source in sources:
+        rest = folders.recognise(holdings, source, read[source.url]) if read.get(source.url) else []
+        new += folders.continuing(holdings, source, rest)
+    return new
+
+
+def _unusable(
+    store: Store | None, tried: list[Source], recordings: list[Recording]
+) -> list[Recording]:
+    urls = {source.url for source in tried}
+    earlier = [each for each in (store.unusable() if store else []) if each.source not in urls]
+    unusable = [recording for recording in earlier if locate(recording.source).exists()]
+    unusable += [recording for recording in recordings if not recording.segments]
+    return sorted(unusable, key=lambda recording: recording.source)
+
+
+def _check_ignored(settings: Settings, store: Store | None, changed: dict[str, Edited]) -> None:
+    """Refuse a region that fits no camera now, before the store has recorded it."""
+    stored = store.state.groups if store else {}
+    accepted = store.settings.ignore if store and store.has_history else ()
+    check_cameras(set(settings.ignore) - set(accepted), stored.keys() | changed.keys())
+    for name, edited in changed.items():
+        ignored(settings.ignore, name, edited.index.timeline.shape)

@@ -1,0 +1,61 @@
+"""What has been pruned, so that footage of it that still exists is not taken up again."""
+
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from bgdask.io.archive.series import images_of
+from bgdask.io.footage.recording import Segment
+from bgdask.io.store.schema.fields import FLAG, INTEGER, TEXT, map_of, optional, record
+from bgdask.io.store.schema.recordings import SEGMENT
+
+
+class Horizon(NamedTuple):
+    """It outlasts its camera."""
+
+    before: int | None
+    """Frames of the camera that are older than this are left out. None without a clock."""
+    retired: bool
+    """No more footage is expected."""
+    sample: Segment
+    """By whose name and view other footage of the camera is known."""
+
+
+class Tombstone(NamedTuple):
+    fingerprint: str
+    digest: int | None
+    """Only of footage without a clock, which no horizon keeps out if it is moved."""
+    images: dict[str, int]
+    """The fingerprint of each of a folder's images that was pruned."""
+
+
+@dataclass
+class Pruned:
+    cameras: dict[str, Horizon] = field(default_factory=dict)
+    files: dict[str, Tombstone] = field(default_factory=dict)
+    """By source. They save reading a file again, and go once it has."""
+
+    def images(self) -> list[tuple[str, int]]:
+        """The name and fingerprint of each, which stay the same if its folder is moved."""
+        return [image for tombstone in self.files.values() for image in tombstone.images.items()]
+
+    def bury(self, segment: Segment, clocked: bool, rows: slice = slice(None)) -> None:
+        images = self.files[segment.source].images if segment.source in self.files else {}
+        if segment.images:
+            images |= {image.name: image.fingerprint for image in images_of(segment)[rows]}
+        digest = None if clocked else segment.digest
+        self.files[segment.source] = Tombstone(segment.fingerprint, digest, images)
+
+
+def sample_of(segment: Segment) -> Segment:
+    return replace(
+        segment, table=b"", gaps=(), image_fingerprints=b"", image_digests=b"", images=b""
+    )
+
+
+PRUNED = record(
+    Pruned,
+    cameras=map_of(record(Horizon, before=optional(INTEGER), retired=FLAG, sample=SEGMENT)),
+    files=map_of(
+        record(Tombstone, fingerprint=TEXT, digest=optional(INTEGER), images=map_of(INTEGER))
+    ),
+)
