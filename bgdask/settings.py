@@ -99,6 +99,10 @@ def takes(
     return decorate
 
 
+def _one_or_many(given: Any) -> Any:
+    return (given,) if isinstance(given, str) else given
+
+
 class Method(Options):
     """What decides whether a pixel is foreground."""
 
@@ -179,10 +183,7 @@ class Archive(Options):
         except re.error as error:
             raise ValueError(f"not a regular expression: {error}") from None
 
-    @field_validator("ignore", "name_format", "clock_offset", mode="before")
-    @classmethod
-    def _one_or_many(cls, given: Any) -> Any:
-        return (given,) if isinstance(given, str) else given
+    _lists = field_validator("ignore", "name_format", "clock_offset", mode="before")(_one_or_many)
 
     @field_validator("name_format")
     @classmethod
@@ -234,6 +235,8 @@ class Settings(Archive, Method):
 
 REBUILT = frozenset({"sensitivity", "absorb", "ignore"})
 """The settings that a rebuild may change. The others decide what the rows are."""
+CLOCK_SETTINGS = "name_format", "metadata_clock", "clock_offset"
+"""Any run may change these. They apply to recordings as they are added."""
 
 
 class Compute(Options):
@@ -261,14 +264,14 @@ class Compute(Options):
 class Query(Options):
     """Which events are wanted. A store answers any of these without another run."""
 
-    camera: str | None = Field(None, title="NAME", description="Only this camera.")
+    camera: tuple[str, ...] = Field((), title="NAME", description="Only this camera. Repeatable.")
     region: str | None = Field(
         None,
         title="X0,Y0,X1,Y1",
         description="Only movement in this rectangle, polygon (X,Y,X,Y,X,Y...) or mask image.",
     )
     start: str | None = Field(
-        None, title="TIME", description="A date and time, or a time since the first frame."
+        None, title="TIME", description="Such as 2024-01-31 23:00, yesterday, 2h ago or 90s."
     )
     end: str | None = Field(None, title="TIME", description="Likewise. A date includes its day.")
     hours: str | None = Field(
@@ -293,6 +296,8 @@ class Query(Options):
     everything: bool = Field(
         False, description="Count also what looks like a speck, rain or a burned-in clock."
     )
+
+    _cameras = field_validator("camera", mode="before")(_one_or_many)
 
     @field_validator("region", "start", "end", mode="before")
     @classmethod

@@ -15,7 +15,7 @@ from bgdask.io.files.location import Location
 from bgdask.io.store import Store, StoredCamera, coordinates, variables
 from bgdask.io.store.array_reader import ArrayReader
 from bgdask.io.store.frames import KeptFootage
-from bgdask.results.periods import NoClock
+from bgdask.results.periods import time_on
 from bgdask.settings import AnyPath, AnyTime
 
 if TYPE_CHECKING:
@@ -75,24 +75,16 @@ def open(
             ),
         },
         {name: ("time", column) for name, column in values.items()},
-        {"camera": stored.name, "timezone": found.settings.timezone},
+        {"camera": stored.title, "timezone": found.settings.timezone},
     )
 
 
 def _rows(camera: StoredCamera, start: AnyTime | None, end: AnyTime | None, timezone: str) -> range:
-    first, edges = camera.index.head.days[0].start, []
-    for given, is_end in (start, False), (end, True):
-        moment = None if given is None else parse_time(str(given), timezone, end=is_end)
-        edges.append(
-            len(camera) * is_end if moment is None else camera.timeline.row_at(moment.on(first))
-        )
-        if (
-            moment
-            and moment.clocked
-            and edges[-1] == len(camera)
-            and not camera.timeline.placements[-1].clocked
-        ):
-            raise NoClock(camera.name)
+    edges = [0, len(camera)]
+    for side, given in enumerate([start, end]):
+        if given is not None:
+            moment = parse_time(str(given), timezone, end=bool(side))
+            edges[side] = camera.timeline.row_at(time_on(camera, moment))
     if edges[1] < edges[0]:
         raise UsageError(f"the end {end} is before the start {start}")
     return range(*edges)

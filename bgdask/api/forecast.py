@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from bgdask.api.intake.intake import Intake
-from bgdask.api.outcome import left_out, passed_over, pruned_already, same_times
+from bgdask.api.outcome import in_doubt, left_out, passed_over, pruned_already, same_times
 from bgdask.io.archive.discover import Found
 from bgdask.io.footage.recording import NS
 from bgdask.io.store import Span, Store
+from bgdask.io.store.days import clock_of
 from bgdask.io.store.index import RecordingIndex
 from bgdask.io.store.layout import Layout
 from bgdask.io.store.records import MASKS
@@ -36,6 +37,8 @@ class CameraForecast(NamedTuple):
     frames_to_do: int
     repeats: int
     clocked: bool
+    clock: str
+    """Where its times came from."""
 
     @property
     def pixels(self) -> int:
@@ -50,6 +53,9 @@ class Forecast:
     cores: int
     keep_frames: bool
     too_old: int
+    unread: dict[str, str]
+    doubts: list[str]
+    """`Outcome` explains these two."""
 
     @property
     def seconds(self) -> tuple[float, float]:
@@ -90,8 +96,10 @@ class Forecast:
                 f" {_length(camera.seconds)}{'' if camera.clocked else ' without a clock'},"
                 f" {camera.frames_to_do:,} of {count(camera.frames, 'frame')} to do"
             )
+            yield from listed([camera.clock] if camera.clocked else [])
             yield from listed(camera.recordings, most=5)
-        yield from passed_over(self.passed_over)
+        yield from passed_over(self.passed_over, self.unread)
+        yield from in_doubt(self.doubts)
         yield from left_out(sum(camera.repeats for camera in self.cameras))
         yield from pruned_already(self.too_old)
         yield from same_times(camera.name for camera in self.cameras)
@@ -128,12 +136,14 @@ def forecast(
     failed = {r.source: r.reason for r in intake.unusable if r.state == "failed"}
     skipped = Counter(r.reason for r in intake.unusable if r.state == "skipped")
     return Forecast(
-        [cameras[name] for name in sorted(cameras)],
+        [cameras[name]._replace(name=intake.titles[name]) for name in sorted(cameras)],
         failed,
         dict(skipped + found.passed_over),
         cores,
         state.recipe.settings.keep_frames,
         intake.too_old,
+        found.unread,
+        intake.doubts,
     )
 
 
@@ -151,4 +161,5 @@ def _camera(index: RecordingIndex, to_do: Iterable[Span]) -> CameraForecast:
         sum(len(span.rows) for span in to_do),
         len({file.source for file in files if file.note}),
         stretches[-1].clocked,
+        clock_of(index.catalogs),
     )

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import timedelta
 
+from bgdask.api.intake.intake import Intake
 from bgdask.api.spans import Tally
 from bgdask.errors import EXIT_DAMAGED, EXIT_SILENT
 from bgdask.io.archive import names
@@ -41,6 +42,10 @@ class Outcome:
     """For each recording that can no longer be read, the rows that kept their earlier masks."""
     passed_over: dict[str, int]
     """Files that are not footage, counted by kind."""
+    unread: dict[str, str]
+    """Those of them that hold video, each with its kind."""
+    doubts: list[str]
+    """A line for each reason why the times of the job's new recordings may be wrong."""
     repeats: int
     """How many of the job's recordings are left out, wholly or partly, as others hold the same."""
     too_old: int
@@ -55,7 +60,7 @@ class Outcome:
         seconds: float,
         found: Found | None = None,
         alerts: Alerts | None = None,
-        too_old: int = 0,
+        intake: Intake | None = None,
     ) -> "Outcome":
         alerts, cameras = alerts or Alerts.of(), store.cameras.values()
         sources = tally.sources.union(source.url for source in (found.sources if found else ()))
@@ -75,15 +80,17 @@ class Outcome:
             tally.frames[MASKS],
             dict(+tally.frames),
             seconds,
-            {camera.name: len(camera) for camera in cameras},
+            {camera.title: len(camera) for camera in cameras},
             damaged,
             [line for _, line in destroyed],
             new,
             silent,
             dict(tally.frozen),
             dict(Counter(skipped) + (found.passed_over if found else Counter())),
+            found.unread if found else {},
+            intake.doubts if intake else [],
             len({file.source for file in files if file.note} & sources),
-            too_old,
+            intake.too_old if intake else 0,
             EXIT_SILENT if silent else EXIT_DAMAGED if failing else 0,
         )
         store.log("\n".join(outcome.lines(most=None)))
@@ -119,7 +126,8 @@ class Outcome:
             )
         total = count(sum(self.cameras.values()), "frame")
         yield f"{self.store} holds {total} of {count(len(self.cameras), 'camera')}."
-        yield from passed_over(self.passed_over)
+        yield from passed_over(self.passed_over, self.unread, most)
+        yield from in_doubt(self.doubts, most)
         yield from left_out(self.repeats)
         yield from pruned_already(self.too_old)
         yield from same_times(self.cameras)
@@ -179,7 +187,8 @@ def _silent(store: Store, allowed: timedelta | None) -> dict[str, float]:
     ends += [(name, last.end) for name, last in lasts if last.clocked]
     latest = {names.view_of(name): end for name, end in sorted(ends, key=lambda pair: pair[1])}
     waits = {name: time.time() - end / NS for name, end in sorted(latest.items())}
-    return {name: seconds for name, seconds in waits.items() if seconds > allowed.total_seconds()}
+    titles, longest = store.titles, allowed.total_seconds()
+    return {titles.get(name, name): wait for name, wait in waits.items() if wait > longest}
 
 
 def pruned_already(recordings: int) -> Iterable[str]:
@@ -198,7 +207,18 @@ def same_times(cameras: Iterable[str]) -> Iterable[str]:
             yield f"{name} looks like {view}, but they claim the same times, or one has no clock."
 
 
-def passed_over(kinds: dict[str, int]) -> Iterable[str]:
+def in_doubt(lines: list[str], most: int | None = 20) -> Iterable[str]:
+    if lines:
+        yield "Times that may be wrong:"
+        yield from listed(lines, most)
+
+
+def passed_over(
+    kinds: dict[str, int], unread: dict[str, str], most: int | None = 20
+) -> Iterable[str]:
     if kinds:
         each = ", ".join(f"{kind}: {number:,}" for kind, number in sorted(kinds.items()))
         yield f"Passed over as not footage: {sum(kinds.values()):,} ({each})."
+    if unread:
+        yield f"Of those, {count(len(unread), 'file')} with video; to use one, name it outright:"
+        yield from listed([f"{url} ({kind})" for url, kind in unread.items()], most)

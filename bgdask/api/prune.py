@@ -10,6 +10,7 @@ from typing import NamedTuple
 from bgdask.api.spans import commit
 from bgdask.errors import UsageError
 from bgdask.io.archive.discover import folder_of
+from bgdask.io.archive.names import camera_named
 from bgdask.io.archive.times import parse_time
 from bgdask.io.files.location import locate
 from bgdask.io.store import Span, Store, StoredCamera, paths
@@ -94,6 +95,8 @@ def prune(
     """
     retention, found = Retention.among(locals()), Store.open(store)
     names = [camera] if isinstance(camera, str) else list(camera or ())
+    titles = {name: name for name in found.pruned().cameras} | found.titles
+    names = [camera_named(typed, titles) for typed in names]
     cutoff = _cutoff(retention, found.settings.timezone, names)
     planned = _planned(found, names, cutoff, dry_run)
     if dry_run:
@@ -117,11 +120,11 @@ def _cutoff(retention: Retention, timezone: str, cameras: list[str]) -> int | No
         return time.time_ns() - retention.older_than // timedelta(microseconds=1) * 1000
     if retention.before is None:
         return None
-    if not (moment := parse_time(retention.before, timezone)).clocked:
+    if (before := parse_time(retention.before, timezone).utc) is None:
         raise UsageError(
             f"--before {retention.before} is no date; give one like 2024-01-31, or use --older-than"
         )
-    return moment.ns
+    return before
 
 
 def _planned(store: Store, names: list[str], cutoff: int | None, dry_run: bool) -> Pruning:

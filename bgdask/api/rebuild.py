@@ -20,6 +20,7 @@ from bgdask.io.store import Span, Store, StoredCamera
 from bgdask.io.store.records import MASKS, Pass
 from bgdask.io.store.state import Rebuild, Recipe
 from bgdask.io.store.writer import Writer, writing
+from bgdask.results.periods import time_on
 from bgdask.runtime.pool import connect
 from bgdask.settings import AnyPath, Compute, Settings, takes
 from bgdask.stages.pipeline import STAGES
@@ -56,7 +57,8 @@ def rebuild(
     >>> bgdask.rebuild("gate.zarr", start="2024-06-15", end="2024-06-15", sensitivity=0.6)
     """
     request, started, stored = Request.of(locals()), time.monotonic(), Store.open(store)
-    check_cameras(request.settings.get("ignore", ()), list(stored.cameras))
+    check_cameras(request.settings.get("ignore", ()), stored.titles)
+    request = request.among(stored.titles)
     choice = _Choice.of(
         stored, camera, region, start, end, _first_stage(stage, request, region), outdated
     )
@@ -210,7 +212,12 @@ def _period(
     if start is None and end is None:
         return None
     first, last = map(camera.timeline.time_of, (0, len(camera) - 1))
-    return start.on(first) if start else first, end.on(first) if end else last + 1
+    if (
+        any(each and each.clocked for each in (start, end))
+        and not camera.timeline.placements[-1].clocked
+    ):
+        return first, first  # A camera without a clock has no footage of any date.
+    return time_on(camera, start) if start else first, time_on(camera, end) if end else last + 1
 
 
 def _rows(camera: StoredCamera, period: tuple[int, int]) -> range:

@@ -3,17 +3,19 @@
 import os
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 
 from bgdask.api import WORKER_MODULES
 from bgdask.api.forecast import Forecast, forecast
 from bgdask.api.intake.intake import Intake, take_in
-from bgdask.api.outcome import Outcome
+from bgdask.api.outcome import Outcome, passed_over
 from bgdask.api.recipes import Request
 from bgdask.api.spans import process
 from bgdask.errors import UsageError
 from bgdask.io.archive.discover import Found, discover
+from bgdask.io.archive.regions import by_group_name
 from bgdask.io.archive.spans import SPAN_SECONDS
 from bgdask.io.files.location import Location, locate
 from bgdask.io.store import Store, paths
@@ -23,7 +25,19 @@ from bgdask.io.store.schema.recordings import RECORDING
 from bgdask.io.store.state import State
 from bgdask.io.store.writer import Writer, holds_store, writing
 from bgdask.runtime.pool import Pool, connect
-from bgdask.settings import AnyPath, Compute, DateOrder, MetadataClock, Paths, Rate, Settings, takes
+from bgdask.runtime.progress import say
+from bgdask.settings import (
+    CLOCK_SETTINGS,
+    AnyPath,
+    Compute,
+    DateOrder,
+    MetadataClock,
+    Paths,
+    Rate,
+    Settings,
+    flag,
+    takes,
+)
 from bgdask.stages.pipeline import arrays_of, sample_margins
 from bgdask.stages.plan import pending, unfinished
 from bgdask.upkeep import Alerts
@@ -74,9 +88,7 @@ def run(
         # Each span is decoded, modelled, classified and tracked by the stages of `stages.pipeline`.
         # A commit may come upon damage to other spans, which the second round makes again.
         tally = process(pool, store, [unfinished, pending], request.compute.tile)
-        return Outcome.logged(
-            store, tally, time.monotonic() - started, found, alerts, intake.too_old
-        )
+        return Outcome.logged(store, tally, time.monotonic() - started, found, alerts, intake)
 
 
 @takes(Settings, Compute)
@@ -127,11 +139,20 @@ def _index_and_lay_out(pool: Pool, found: Found, request: Request, store: Writer
     intake = take_in(pool, found.sources, recipe.settings, store)
     if not store.has_history:
         store.state.recipes.clear()
+    elif changed := [
+        n for n in CLOCK_SETTINGS if getattr(recipe.settings, n) != getattr(store.settings, n)
+    ]:
+        say(
+            f"note: the new {flag(changed[0])} holds only for recordings that are added from now"
+            " on; to correct those that are stored, give another --out"
+        )
+    ignore = by_group_name(recipe.settings.ignore, intake.titles)
+    recipe = replace(request, settings={"ignore": ignore}).over(recipe)
     store.state.current = store.state.add(recipe)
     margins = sample_margins(store.state)
     store.lay_out(
         [
-            Layout(edited, store.cameras.get(name), margins)
+            Layout(edited, store.cameras.get(name), margins, intake.titles[name])
             for name, edited in intake.changed.items()
         ],
         partial(arrays_of, recipe.settings),
@@ -147,5 +168,7 @@ def _discover(footage: Paths, settings: Settings) -> Found:
     given = [footage] if isinstance(footage, str | os.PathLike) else list(footage)
     found = discover(given, settings.name_format)
     if not found.sources:
-        raise UsageError(f"there is no footage in {', '.join(map(str, given)) or 'an empty list'}")
+        where = ", ".join(map(str, given)) or "an empty list"
+        lines = [f"there is no footage in {where}", *passed_over(found.passed_over, found.unread)]
+        raise UsageError("\n".join(lines))
     return found

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from bgdask.io.footage.recording import NS
 from bgdask.io.store import RecordingState, Store, StoredCamera
+from bgdask.io.store.days import clock_of, doubts_of
 from bgdask.results.periods import Calendar
 from bgdask.runtime.progress import say
 from bgdask.settings import AnyPath
@@ -31,6 +32,10 @@ class Coverage(NamedTuple):
     """When each starts and ends, and its seconds."""
     outdated: dict[str, int]
     """For each stage, how many spans an older method made."""
+    clock: str
+    """Where its times came from."""
+    doubts: list[str]
+    """A line for each reason why some of them may be wrong."""
 
     def lines(self) -> Iterator[str]:
         share = self.seconds / (self.seconds + sum(seconds for *_, seconds in self.gaps))
@@ -40,6 +45,7 @@ class Coverage(NamedTuple):
         )
         period = f"{self.start} to {self.end}"
         yield f"{self.camera}: {period}, {duration(self.seconds)} of footage{gaps}"
+        yield from listed([self.clock, *(f"in doubt: {line}" for line in self.doubts)])
         latest = [
             f"none from {start} to {end} ({duration(s)})" for start, end, s in reversed(self.gaps)
         ]
@@ -83,10 +89,12 @@ def _coverage(camera: StoredCamera, timezone: str) -> Coverage:
     }
     gaps = [gap.period for gap in calendar.gaps(calendar.whole)]
     return Coverage(
-        camera.name,
+        camera.title,
         len(camera),
         *(calendar.text(calendar.whole.start), calendar.text(calendar.whole.stop)),
         sum(period.stop - period.start for _, period in calendar.stretches) / NS,
         [(calendar.text(start), calendar.text(stop), (stop - start) / NS) for start, stop in gaps],
         {stage: spans for stage, spans in older.items() if spans},
+        clock_of(camera.index.catalogs),
+        doubts_of(camera.index.catalogs),
     )

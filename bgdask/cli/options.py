@@ -5,7 +5,21 @@ from typing import Any, get_origin
 
 import click
 
+from bgdask.errors import UsageError
 from bgdask.settings import Options, flag
+
+_ONCE = "region", "start", "end", "hours"
+"""Filters of which a second would otherwise replace the first in silence."""
+
+
+def only_one(_context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> Any:
+    if len(set(values)) > 1:
+        raise UsageError(f"{option.opts[0]} is given {len(values)} times; ask for one at a time")
+    return values[0] if values else None
+
+
+def _unless_empty(_context: click.Context, _option: click.Parameter, value: Any) -> Any:
+    return None if value == () else value
 
 
 def options(
@@ -20,6 +34,7 @@ def options(
                 continue
             switch = field.annotation is bool
             many = get_origin(field.annotation) is tuple
+            once = name in _ONCE
             shown = (
                 f"  [default: {field.default}]" if defaults and field.default and not switch else ""
             )
@@ -27,9 +42,9 @@ def options(
                 flag(name),
                 name,
                 is_flag=switch,
-                multiple=many,
+                multiple=many or once,
                 default=None,
-                callback=lambda _context, _option, value: None if value == () else value,
+                callback=only_one if once else _unless_empty,
                 metavar=field.title or name.upper(),
                 help=f"{field.description}{shown}",
             )(command)

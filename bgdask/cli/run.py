@@ -3,17 +3,19 @@
 import json
 from collections import Counter
 from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any
 
 import click
 
 import bgdask
 from bgdask.api import WORKER_MODULES
-from bgdask.cli.options import options
+from bgdask.cli.options import only_one, options
 from bgdask.settings import REBUILT, Compute, Settings
 from bgdask.upkeep import Alerts, Retention
 from bgdask.words import printable
 
+single_option = partial(click.option, multiple=True, callback=only_one)
 classifier_option = click.option(
     "--classifier", metavar="FILE", help="A classifier that `bgdask train` wrote."
 )
@@ -53,9 +55,9 @@ def run(footage: tuple[str, ...], out: str, dry_run: bool, **given: Any) -> int:
 @click.command()
 @click.argument("store")
 @click.option("--camera", multiple=True, metavar="NAME", help="Only this camera; may be repeated.")
-@click.option("--region", metavar="X0,Y0,X1,Y1", help="Only this rectangle.")
-@click.option("--from", "start", metavar="TIME", help="Only from this date or time.")
-@click.option(
+@single_option("--region", metavar="X0,Y0,X1,Y1", help="Only this rectangle.")
+@single_option("--from", "start", metavar="TIME", help="Only from this date or time.")
+@single_option(
     "--to", "end", metavar="TIME", help="Only up to this time, or to the end of this date."
 )
 @click.option("--stage", metavar="NAME", help="Start at this stage: objects needs no footage.")

@@ -5,6 +5,7 @@ import io
 import json
 import os
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -33,7 +34,7 @@ COLUMNS = {
 def events(
     store: AnyPath,
     *,
-    camera: str | None = None,
+    camera: Sequence[str] | None = None,
     region: AnyRegion | None = None,
     start: AnyTime | None = None,
     end: AnyTime | None = None,
@@ -80,7 +81,7 @@ def records(answer: Answer) -> list[EventRow]:
     places = list(calendar.places(first))
     numbers = [first, last, *events["box"].T, events["size"].round().astype(int)]
     columns: list[list[Any]] = [
-        [answer.camera.name] * len(events),
+        [answer.camera.title] * len(events),
         calendar.iso(start),
         calendar.iso(end),
         ((end - start) / NS).round(3).tolist(),

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bgdask.errors import UsageError
-from bgdask.io.archive.times import parse_time
+from bgdask.io.archive.times import Moment, parse_time
 from bgdask.io.footage.recording import NS
 from bgdask.io.store.camera import StoredCamera
 from bgdask.io.store.records import OBJECTS
@@ -112,15 +112,12 @@ class Calendar:
         return list(self._daily(query.hours, start, stop)) if query.hours else [Period(start, stop)]
 
     def _moment(self, text: str, end: bool = False) -> int:
-        moment = parse_time(text, self.timezone, end=end)
-        if moment.clocked and self.clock_start is None:
-            raise NoClock(self.camera.name)
-        return moment.on(self.whole.start)
+        return time_on(self.camera, parse_time(text, self.timezone, end=end))
 
     def _daily(self, hours: str, start: int, stop: int) -> Iterator[Period]:
         opening, closing = _parse_hours(hours)
         if self.clock_start is None:
-            raise NoClock(self.camera.name)
+            raise NoClock(self.camera.title)
         if self.clock_start != self.whole.start:
             start = max(start, self.clock_start)
         day = datetime.combine(self.local(start), time(), self.zone) - timedelta(1)
@@ -155,6 +152,14 @@ class Calendar:
         when = f"at {start}" if start == stop else f"from {start} to {stop}"
         what = "damaged footage" if absence.kind == "damaged" else absence.reason
         return f"{what} {when}" + (f" ({absence.reason})" if absence.kind == "damaged" else "")
+
+
+def time_on(camera: StoredCamera, moment: Moment) -> int:
+    """The time on a camera's timeline that a typed one means."""
+    last = camera.timeline.placements[-1]
+    if moment.clocked and not last.clocked:
+        raise NoClock(camera.title)
+    return moment.on(camera.index.head.days[0].start, last.end, clocked=last.clocked)
 
 
 class NoClock(UsageError):

@@ -4,6 +4,7 @@ import hashlib
 import json
 import shlex
 from base64 import b64encode
+from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 from string import Template
@@ -34,7 +35,7 @@ def report(
     store: AnyPath,
     out: AnyPath,
     *,
-    camera: str | None = None,
+    camera: Sequence[str] | None = None,
     start: AnyTime | None = None,
     end: AnyTime | None = None,
     hours: str | None = None,
@@ -116,7 +117,7 @@ def _camera(answer: Answer, command: str, share: float) -> dict[str, Any]:
         [answer.periods[0].start, answer.periods[-1].stop] if answer.periods else calendar.whole
     )
     return {
-        "name": camera.name,
+        "name": camera.title,
         "size": camera.shape[::-1],
         "recorded": sum(period.stop - period.start for _, period in calendar.stretches) / NS,
         "begin": begin,

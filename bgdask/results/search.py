@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bgdask.errors import UsageError
+from bgdask.io.archive.names import view_of
 from bgdask.io.archive.regions import parse_region
 from bgdask.io.files.location import locate
 from bgdask.io.footage.recording import NS
@@ -18,6 +19,7 @@ from bgdask.io.store.tables import concatenate
 from bgdask.results.objects import Objects
 from bgdask.results.outlines import Area, Steps
 from bgdask.results.periods import Absence, Calendar
+from bgdask.runtime.progress import say
 from bgdask.settings import AnyPath, Query
 
 Events = NDArray[np.void]
@@ -137,14 +139,21 @@ class Search:
         self.timezone = self.store.settings.timezone
         self.answers: list[Answer] = []
         self._refusals: dict[str, UsageError] = {}
-        for name in [self.query.camera] if self.query.camera else self.store.cameras:
-            camera = self.store.camera(name)
+        for camera in dict.fromkeys(
+            map(self.store.camera, self.query.camera or self.store.cameras)
+        ):
             try:
                 self.answers.append(Answer(camera, self.query, self.timezone))
             except UsageError as refusal:
-                self._refusals[name] = refusal
+                self._refusals[camera.title] = refusal
         if self._refusals and not self.answers:
             raise next(iter(self._refusals.values()))
+        views = {view_of(answer.camera.title) for answer in self.answers}
+        if self.query.region is not None and len(views) > 1 and not self.query.camera:
+            say(
+                f"note: --region takes the same pixels of {len(views)} cameras, which show"
+                " different views; choose one with --camera"
+            )
 
     def destination(self, out: AnyPath) -> Path:
         path, root = locate(out).path, self.store.root.path
@@ -157,12 +166,12 @@ class Search:
     def notes(self) -> list[str]:
         """A line for all footage in which an event could have been missed."""
         absences = [
-            f"{answer.camera.name}: {answer.calendar.describe(absence)}"
+            f"{answer.camera.title}: {answer.calendar.describe(absence)}"
             for answer in self.answers
             for absence in answer.absences
         ]
         idle = [
-            f"{answer.camera.name}: no footage at the times asked about"
+            f"{answer.camera.title}: no footage at the times asked about"
             for answer in self.answers
             if not answer.periods
         ]

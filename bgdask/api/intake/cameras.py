@@ -8,7 +8,7 @@ from itertools import count
 from bgdask.api.intake.holdings import Holdings
 from bgdask.api.intake.judge import Comparer
 from bgdask.io.archive import names
-from bgdask.io.archive.cameras import group
+from bgdask.io.archive.cameras import group, title
 from bgdask.io.archive.doubts import stated, without_counters
 from bgdask.io.archive.placed import NEW, PlacedSegment, is_there
 from bgdask.io.archive.placing import place
@@ -40,6 +40,20 @@ def by_view(
     for segment in new:
         views[found[segment.key]].append(segment)
     return views
+
+
+def titles_of(
+    holdings: Holdings, new: Mapping[str, list[Segment]], settings: Settings
+) -> dict[str, str]:
+    """How each stored camera is shown, and each `new` one, given its segments."""
+    titles = holdings.store.titles if holdings.store else {}
+    for name in sorted(new.keys() - titles.keys()):
+        view = names.view_of(name)
+        typed = (
+            titles[view] + name[len(view) :] if view in titles else title(name, new[name], settings)
+        )
+        titles[name] = name if typed in (*titles.values(), *titles, *new) else typed
+    return titles
 
 
 def _sample(index: RecordingIndex, times: list[int]) -> Iterator[Segment]:

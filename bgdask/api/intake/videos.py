@@ -127,7 +127,8 @@ def _is_same_recording(placed: PlacedSegment, segment: Segment, is_unique: bool)
 def _same_clock(one: Segment, other: Segment) -> bool:
     if one.clock is None or other.clock is None:
         return False
-    return abs(one.clock - other.clock) < max(one.precision, other.precision, 1e-3) * NS
+    apart = (one.clock - one.correction) - (other.clock - other.correction)
+    return abs(apart) < max(one.precision, other.precision, 1e-3) * NS
 
 
 def _shorter(holdings: Holdings, segment: Segment) -> Iterator[Held]:

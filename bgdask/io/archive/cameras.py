@@ -56,9 +56,9 @@ def title(name: str, segments: Sequence[Segment], settings: Archive) -> str:
     """A camera's name as it was typed in its paths, given some of its segments."""
     if not segments:
         return name
-    typed = _matched(segments[0], settings.camera_pattern)
-    path = segments[0].source
-    for text in [typed] if typed else reversed(_words(segments, settings)):
+    typed, path = _matched(segments[0], settings.camera_pattern), segments[0].source
+    texts = [typed] if typed else _words(segments, settings)[::-1]
+    for text in (text for text in texts if text.isprintable() and names.view_of(text) == text):
         for start in valid_name(text), valid_name(text, marks=False):
             if name.casefold().startswith(start.casefold()) and (typed or text in path):
                 # Where typed names differ, the number that tells their folders apart is not needed.

@@ -1,12 +1,13 @@
 """Correct a camera's clock, and say where it came from."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from bgdask.errors import UsageError
 from bgdask.io.archive import names
 from bgdask.io.archive.clock import EPOCH, YEARS, nanoseconds
+from bgdask.io.archive.placed import PlacedSegment
 from bgdask.io.footage.recording import NS, Segment
 from bgdask.settings import offset_seconds
 from bgdask.words import count
@@ -36,13 +37,14 @@ def corrected(segment: Segment, offset: int) -> Segment:
     return replace(segment, clock=clock, correction=offset)
 
 
-def origin(segment: Segment) -> str:
+def origin(placed: PlacedSegment) -> str:
     """Where its clock came from, in words."""
-    if segment.clock is None:
+    segment = placed.segment
+    if not placed.clocked:
         return "no clock"
     zone = f" in {segment.zone}" if segment.zone else ""
     offset = f", corrected by {segment.correction / NS:+.10g} s" if segment.correction else ""
-    return f"clock from {_ORIGINS[segment.origin]}{zone}{offset}"
+    return f"clock from {_ORIGINS.get(segment.origin, 'names')}{zone}{offset}"
 
 
 def origins(tally: Mapping[str, int]) -> str:
@@ -51,11 +53,17 @@ def origins(tally: Mapping[str, int]) -> str:
     return "; ".join(each if len(tally) > 1 else tally)
 
 
-def doubts(segments: Iterable[Segment]) -> Iterator[str]:
-    """A line for each reason why some recordings' times may be wrong."""
+def doubts(segments: Iterable[Segment]) -> dict[str, list[str]]:
+    """For each reason why times may be wrong, the recordings that it holds for."""
     sources: dict[str, dict[str, None]] = defaultdict(dict)
     for segment in segments:
         for doubt in segment.doubt.splitlines():
             sources[doubt][segment.source] = None
-    for doubt, (first, *rest) in sources.items():
-        yield f"{first}{f' and {len(rest):,} more' if rest else ''}: {doubt}"
+    return {doubt: list(own) for doubt, own in sources.items()}
+
+
+def doubt_lines(found: Mapping[str, list[str]]) -> list[str]:
+    return [
+        f"{first}{f' and {len(rest):,} more' if rest else ''}: {doubt}"
+        for doubt, (first, *rest) in found.items()
+    ]

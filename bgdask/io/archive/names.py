@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
+from bgdask.errors import UsageError
 from bgdask.io.archive.name_forms import stated_camera, without_dates
 from bgdask.io.footage.recording import Segment
 
@@ -134,9 +135,20 @@ def resolved(typed: str, titles: Mapping[str, str]) -> str | None:
     for form in str, _plain, lambda text: _plain(valid_name(text, marks=False)):
         for texts in titles.values(), titles:
             found = [n for n, text in zip(titles, texts, strict=True) if form(text) == form(typed)]
-            if len(found) == 1 and (form is str or re.search(r"\w", typed)):
-                return found[0]
+            if found:
+                return (
+                    found[0]
+                    if len(found) == 1 and (form is str or re.search(r"\w", typed))
+                    else None
+                )
     return None
+
+
+def camera_named(typed: str, titles: Mapping[str, str], context: str = "") -> str:
+    if (name := resolved(typed, titles)) is None:
+        there = ", ".join(sorted(titles.values()))
+        raise UsageError(f"{context}no camera is named {typed!r}; there are: {there}")
+    return name
 
 
 def _plain(text: str) -> str:

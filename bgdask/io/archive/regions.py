@@ -4,7 +4,7 @@ import io
 import math
 import re
 from base64 import b64decode, b64encode
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -120,8 +120,18 @@ def _scaled(png: bytes, shape: tuple[int, int]) -> NDArray[np.bool_]:
 
 def _split(item: str) -> tuple[str | None, str]:
     """An ignored region's camera, if it names one, and the region."""
-    named = re.fullmatch(r"\s*([\w-]+)\s*=(.*)", item, re.S)
+    named = re.fullmatch(r"\s*([^=/]+?)\s*=(.*)", item, re.S)
     return (named[1], named[2]) if named else (None, item)
+
+
+def by_group_name(ignore: Iterable[str], titles: Mapping[str, str]) -> tuple[str, ...]:
+    """With each camera that is known named as its group in the store is."""
+    items = []
+    for item in ignore:
+        typed, text = _split(item)
+        name = names.resolved(typed, titles) if typed else None
+        items.append(item if name in (None, typed) else f"{name}={text}")
+    return tuple(dict.fromkeys(items))
 
 
 def embed_masks(ignore: Iterable[str]) -> tuple[str, ...]:
@@ -144,9 +154,7 @@ def ignored(ignore: Iterable[str], camera: str, shape: tuple[int, int]) -> NDArr
     )
 
 
-def check_cameras(ignore: Iterable[str], cameras: Collection[str]) -> None:
-    for name, _ in map(_split, ignore):
-        if name is not None and name not in cameras:
-            raise UsageError(
-                f"--ignore names no camera {name!r}; there are: {', '.join(sorted(cameras))}"
-            )
+def check_cameras(ignore: Iterable[str], titles: Mapping[str, str]) -> None:
+    for typed, _ in map(_split, ignore):
+        if typed is not None:
+            names.camera_named(typed, titles, "--ignore: ")

@@ -70,7 +70,8 @@ class _Streams:
 
 
 def _start(segment: Segment) -> float:
-    return (segment.clock or 0) / NS + segment.start
+    """By the recorder's own clock, which its streams share."""
+    return ((segment.clock or 0) - segment.correction) / NS + segment.start
 
 
 def _is_larger_twin(main: Segment, small: Segment) -> bool:

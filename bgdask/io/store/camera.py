@@ -40,6 +40,7 @@ class StoredCamera:
     def __init__(self, books: Bookkeeping, state: State, name: str) -> None:
         self.books, self.root, self.name, self.folder = books, books.root, name, books.root / name
         self.state, self.group = state, state.groups[name]
+        self.title = self.group.title or name
         self.index = RecordingIndex.read(books, name)
         self._progress: dict[str, dict[int, Progress]] = {}
         self._hour = lru_cache(4)(self._read_hour)

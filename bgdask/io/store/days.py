@@ -1,10 +1,12 @@
 """The parts of a camera's index: a small head, and two documents for each day."""
 
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bgdask.io.archive import corrections
 from bgdask.io.archive.placed import PlacedSegment, Repeat
 from bgdask.io.archive.series import images_of
 from bgdask.io.archive.timeline import Stretch, Timeline
@@ -62,6 +64,10 @@ class Catalog(NamedTuple):
     stretches: list[Stretch]
     gap: bool
     """Whether footage is missing before the first."""
+    clocks: dict[str, int]
+    """How many of the recordings have their clock from each origin."""
+    doubts: dict[str, list[str]]
+    """For each reason why times may be wrong, the recordings."""
 
     @classmethod
     def of(cls, page: Page) -> "Catalog":
@@ -71,7 +77,23 @@ class Catalog(NamedTuple):
             files.append(_file(placed.segment, placed.row, placed.rows, ""))
             files += [_file(copy, placed.row, 0, note) for copy in placed.copies]
         files += [_file(segment, -1, 0, note) for segment, note, _ in page.repeats]
-        return cls(files, timeline.stretches(), page.placements[0].gap)
+        origins = {p.segment.source: corrections.origin(p) for p in page.placements}
+        doubts = corrections.doubts(placed.segment for placed in page.placements)
+        clocks = dict(Counter(origins.values()))
+        return cls(files, timeline.stretches(), page.placements[0].gap, clocks, doubts)
+
+
+def clock_of(catalogs: list[Catalog]) -> str:
+    """Where a camera's clock came from, in words."""
+    return corrections.origins(sum((Counter(each.clocks) for each in catalogs), Counter()))
+
+
+def doubts_of(catalogs: list[Catalog]) -> list[str]:
+    """A line for each reason why some of a camera's times may be wrong."""
+    sources: dict[str, list[str]] = {}
+    for doubt, own in (pair for each in catalogs for pair in each.doubts.items()):
+        sources.setdefault(doubt, []).extend(own)
+    return corrections.doubt_lines(sources)
 
 
 def _file(segment: Segment, row: int, rows: int, note: str) -> File:

@@ -23,9 +23,11 @@ from bgdask.io.store.transaction import Transaction
 
 
 class Layout:
-    def __init__(self, edited: Edited, old: StoredCamera | None, margins: Margins) -> None:
+    def __init__(
+        self, edited: Edited, old: StoredCamera | None, margins: Margins, title: str = ""
+    ) -> None:
         self.edited, self.index, self.old, self._margins = edited, edited.index, old, margins
-        self.name = self.index.camera
+        self.name, self.title = self.index.camera, title
         self.lengths = {"time": self.index.first_rows[-1], "span": len(self.index.head.cells)}
 
     @cached_property

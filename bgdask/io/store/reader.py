@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from bgdask.errors import BgdaskError, UsageError
+from bgdask.io.archive.names import camera_named
 from bgdask.io.files.location import Location, locate
 from bgdask.io.footage.recording import Recording
 from bgdask.io.store import paths
@@ -53,10 +54,14 @@ class Store:
             for name in sorted(self.state.groups.keys() - self.broken.keys())
         }
 
+    @property
+    def titles(self) -> dict[str, str]:
+        """Each camera's name as it is shown, by that of its group."""
+        return {name: group.title or name for name, group in self.state.groups.items()}
+
     def camera(self, name: str) -> StoredCamera:
-        if name not in self.state.groups:
-            there = ", ".join(sorted(self.state.groups))
-            raise UsageError(f"no camera is named {name!r}; there are: {there}")
+        """By either of its names."""
+        name = name if name in self.state.groups else camera_named(name, self.titles)
         if name not in self._opened:
             try:
                 camera = StoredCamera(self.books, self.state, name)

@@ -35,6 +35,8 @@ class Group:
     lengths: dict[str, int]
     recipe: str = ""
     """For its new footage, if this camera alone was rebuilt."""
+    title: str = ""
+    """The camera's name as it was typed, if that is no safe name for a folder."""
 
     def metadata(self) -> dict[str, dict[str, Any]]:
         return {name: a.metadata(self.lengths[a.dims[0]]) for name, a in self.arrays.items()}
@@ -80,7 +82,8 @@ class State:
         """The `zarr.json` files of the root and of `cameras`."""
         nodes: dict[str, dict[str, Any]] = {}
         for camera, group in sorted(self.groups.items()):
-            nodes[camera] = _group({"recipe": group.recipe} if group.recipe else {})
+            attributes = {"recipe": group.recipe, "title": group.title}
+            nodes[camera] = _group({key: text for key, text in attributes.items() if text})
             nodes |= {f"{camera}/{name}": node for name, node in group.metadata().items()}
         consolidated = {"kind": "inline", "must_understand": False, "metadata": nodes}
         files = {

@@ -75,8 +75,8 @@ def _count_rows(camera: StoredCamera, tallies: dict[str, _Tally]) -> None:
         for source, _, row, frames, _, _, note, damage in catalog.files:
             tally = tallies.get(source) or tallies.setdefault(source, _Tally([], []))
             tally.frames += frames
-            if camera.name not in tally.cameras:
-                tally.cameras.append(camera.name)
+            if camera.title not in tally.cameras:
+                tally.cameras.append(camera.title)
             if damage or note:
                 tally.damaged |= bool(damage)
                 tally.reasons += [damage, note]

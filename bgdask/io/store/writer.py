@@ -191,7 +191,8 @@ def _group(layout: Layout, variables: Variables) -> Group:
     if layout.old is not None:
         return replace(layout.old.group, lengths=layout.old.group.lengths | layout.lengths)
     arrays = {array.name: array for array in variables(layout.index.timeline.shape)}
-    return Group(arrays, layout.lengths | {"feature": FEATURES})
+    title = "" if layout.title == layout.name else layout.title
+    return Group(arrays, layout.lengths | {"feature": FEATURES}, title=title)
 
 
 def _folders(camera: str) -> list[str]:

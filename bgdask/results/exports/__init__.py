@@ -1,7 +1,7 @@
 """Files made from a store. To add a kind, write its planner and list it in `KINDS`."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -41,7 +41,7 @@ def export(
     kind: str,
     out: AnyPath,
     *,
-    camera: str | None = None,
+    camera: Sequence[str] | None = None,
     region: AnyRegion | None = None,
     start: AnyTime | None = None,
     end: AnyTime | None = None,

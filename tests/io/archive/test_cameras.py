@@ -182,6 +182,7 @@ def test_names_that_differ_only_in_signs_are_two_cameras_in_every_run(tmp_path):
     options = {"camera_pattern": r"/([^/]+)/[^/]+$"}
     assert titles(tmp_path, **options) == {"Gate <in": "Gate-in", "Gate in>": "Gate-in-2"}
     assert resolved("Gate in>", {"Gate-in": "Gate <in", "Gate-in-2": "Gate in>"}) == "Gate-in-2"
+    assert resolved("gate in", {"Gate-in": "Gate <in", "Gate-in-2": "Gate in>"}) is None
     segments, settings = [each.segments[0] for each in index(tmp_path)], Settings.of(**options)
     homes = group(segments, settings, {segments[2].key: "old-name"})
     assert [homes[each.key] for each in segments] == ["Gate-in"] * 2 + ["old-name"] * 2

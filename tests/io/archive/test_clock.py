@@ -1,6 +1,7 @@
 import os
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
@@ -307,7 +308,7 @@ def test_time_zones_as_people_type_them():
 )
 def test_typed_dates(text, end, expected):
     moment = parse_time(text, "Europe/Paris", end=end)
-    assert (utc(moment.on(5)), moment.clocked) == (expected, True)
+    assert (utc(moment.on(5, 9, clocked=True)), moment.clocked) == (expected, True)
 
 
 @pytest.mark.parametrize(
@@ -322,13 +323,64 @@ def test_typed_dates(text, end, expected):
     ],
 )
 def test_typed_offsets(text, seconds):
-    assert parse_time(text).on(5) == round(seconds * 1e9) + 5
+    assert parse_time(text).on(5, 9, clocked=False) == round(seconds * 1e9) + 5
 
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("01/02/2024", "ambiguous"), ("2024-02-30", "not valid"), ("noon", "cannot"), ("", "cannot")],
+    [("01/02/2024", "ambiguous"), ("2024-02-30", "not valid"), ("soon", "cannot"), ("", "cannot")],
 )
 def test_typed_times_that_are_refused(text, cause):
     with pytest.raises(UsageError, match=cause):
         parse_time(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "footage", "expected"),
+    [
+        ("23:00", ("31 22:30", "32 01:00"), "2024-01-31T23:00:00"),
+        ("01:00", ("31 22:30", "32 02:00"), "2024-02-01T01:00:00"),
+        ("23:00:30", ("31 23:05", "31 23:50"), "2024-01-31T23:00:30"),
+        ("11:30pm", ("31 10:00", "31 11:00"), "2024-01-31T23:30:00"),
+        ("noon", ("31 10:00", "31 13:00"), "2024-01-31T12:00:00"),
+        ("17:00", ("31 14:30", "31 14:31"), "2024-01-31T17:00:00"),
+        ("9:05", ("31 09:00", "31 09:08"), "2024-01-31T09:05:00"),
+        ("1:30", ("31 14:30", "31 15:00"), "2024-01-31T14:31:30"),
+        ("00:20", ("31 00:00", "31 00:01"), "2024-01-31T00:00:20"),
+        ("75:00", ("30 00:00", "32 00:00"), "2024-01-30T01:15:00"),
+        ("23:00", ("30 10:00", "32 10:00"), None),
+        ("1:30", ("31 01:00", "31 02:00"), None),
+        ("10:00", ("31 14:00", "31 15:00"), None),
+    ],
+)
+def test_a_bare_time_is_read_by_the_footage_or_refused(text, footage, expected):
+    days = (
+        np.datetime64(f"2024-01-01T{each[3:]}", "ns") + np.timedelta64(int(each[:2]) - 1, "D")
+        for each in footage
+    )
+    first, last = (int(each.astype(np.int64)) for each in days)
+    if expected:
+        assert utc(parse_time(text).on(first, last, clocked=True)) == expected
+    else:
+        with pytest.raises(UsageError, match=r"give its date too.*--hours.*since the first frame"):
+            parse_time(text).on(first, last, clocked=True)
+
+
+def test_days_and_times_count_back_from_now():
+    now = datetime.now(ZoneInfo("Pacific/Auckland"))
+    yesterday = now.date() - timedelta(1)
+
+    def read(text, **options):
+        return parse_time(text, "Pacific/Auckland", **options).utc
+
+    assert read("Yesterday") == read(yesterday) == read(f"{yesterday:%A}")
+    assert read("yesterday", end=True) == read("today") == read(now.date())
+    assert read("yesterday at 10pm") == read(f"{yesterday} 22:00")
+    assert read(f"last {now:%A} noon") == read(f"{now.date() - timedelta(7)} 12:00")
+    for text, seconds in (
+        ("now", 0),
+        ("2h ago", 7200),
+        ("3 days ago", 259200),
+        ("90 minutes ago", 5400),
+    ):
+        assert read(text) / 1e9 == pytest.approx(now.timestamp() - seconds, abs=30)

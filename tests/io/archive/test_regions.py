@@ -58,7 +58,7 @@ def test_regions_add_up_and_name_real_cameras():
     items = ["10,4,20,20", "gate=20,4,30,20", "yard=0,0,99,99"]
     assert np.array_equal(ignored(items, "gate", SHAPE), BOX)
     with pytest.raises(UsageError, match="'yard'; there are: gate"):
-        check_cameras(items, ["gate"])
+        check_cameras(items, {"gate": "gate"})
 
 
 @pytest.mark.parametrize(

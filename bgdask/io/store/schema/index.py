@@ -17,6 +17,7 @@ from bgdask.io.store.schema.fields import (
     Kind,
     columns,
     list_of,
+    map_of,
     record,
 )
 from bgdask.io.store.schema.recordings import SEGMENT
@@ -47,4 +48,6 @@ CATALOG = record(
     files=columns(File, "source", "fingerprint", "row", "rows", "digest", "clue", "note", "damage"),
     stretches=columns(Stretch, "row", "start", "stop", "clocked"),
     gap=FLAG,
+    clocks=map_of(INTEGER),
+    doubts=map_of(list_of(TEXT)),
 )

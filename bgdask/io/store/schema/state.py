@@ -49,7 +49,11 @@ STATE = record(
     span_seconds=JSON,
     current=TEXT,
     recipes=map_of(Kind(Recipe.to_json, _recipe)),
-    groups=map_of(record(Group, arrays=_ARRAYS, lengths=map_of(INTEGER), recipe=TEXT)),
+    groups=map_of(
+        record(
+            Group, arrays=_ARRAYS, lengths=map_of(INTEGER), recipe=TEXT, title=TEXT.otherwise("")
+        )
+    ),
     stages=list_of(TEXT).otherwise(["masks", "objects"]),
     rebuild=optional(record(Rebuild, what=TEXT, name=TEXT)),
 )
