@@ -21,6 +21,12 @@ _PLAIN_WORDS = re.compile(
     r"output|chunk|footage|capture|snapshot|dcim|media|dav|mp4|mp4record|[^a-z]*)s?",
     re.I | re.A,
 )
+_COUNTER = re.compile(
+    r"[hx]26[45]|(?!(?<=[^\W\d_] )\d{1,3}[-_ ,.]+\*)(?:(?<![^\W_])[0-9]+|(?<![0-9])[0-9]{2,})"
+)
+"""But not the 2 of `Gate 2` just before a time."""
+_CARD_FOLDER = re.compile(r"[1-9]\d\d[A-Z_][A-Z0-9_]{4}")
+"""Cameras fill such folders as DCIM/100RECNX."""
 _AROUND_A_NAME = " *_-.,"
 
 
@@ -141,8 +147,11 @@ def _words(segments: Sequence[Segment], settings: Archive) -> list[str]:
     path = segment.source if is_folder else names.stem(segment.source)
     *folders, last = without_dates(path, settings.name_format).split("/")
     label = names.label(last)
-    last = names.without_codes(last)
-    plain = label[0] if label else re.sub(r"[hx]26[45]|(?<![^\W_])[0-9]+|[0-9]{2,}", " ", last)
+    plain = label[0] if label else _COUNTER.sub(" ", names.without_codes(last))
+    if is_folder and not label and len(families) == 1 and _is_telling(plain):
+        plain = last  # The number of a folder of images is the site's, as with a folder of videos.
+    folders = [part for part in folders if not _CARD_FOLDER.fullmatch(part)]
+    plain = "" if _CARD_FOLDER.fullmatch(last) else plain
     parts = (part.replace("*", " ").strip(_AROUND_A_NAME) for part in (*folders, plain))
     return list(filter(_is_telling, parts)) or ["camera"]
 

@@ -24,7 +24,7 @@ from bgdask.io.footage.recording import Source
 from bgdask.io.footage.tiff import SUFFIXES as TIFFS
 from bgdask.settings import AnyPath
 
-_HEADER = re.compile(r"(?<![a-z])init(?![a-z]).*\.(mp4|m4s|m4v|cmfv)$", re.I)
+_HEADER = re.compile(r"(init|header)(?![a-z]).*\.(mp4|m4s|m4v|cmfv)$")
 
 
 class Found(NamedTuple):
@@ -140,7 +140,7 @@ def _below(root: Location) -> Iterator[tuple[str, Stat]]:
 
 def _video_sources(folder: str, stats: dict[str, Stat]) -> Iterator[Source]:
     """Each with the header that it would need as a fragment: the one that is named most alike."""
-    headers = sorted(name for name in stats if "init" in name.lower() and _HEADER.search(name))
+    headers = sorted(name for name in stats if _HEADER.search(name.lower()))
     counted = clock.are_counted(stats)
     for name, stat in stats.items():
         header = names.most_alike(name, headers) if headers else ""

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -86,7 +87,8 @@ class Tiff:
         with _reading():
             page = self._page(number)
             limits.check_size(page.imagewidth, page.imagelength)
-            if page.samplesperpixel * page.imagedepth > 4 or page.photometric == _CMYK:
+            many = page.samplesperpixel > 4 or page.imagedepth > 1
+            if many or page.photometric == _CMYK or page.dtype.kind == "c":
                 raise Unusable("its pixels are neither grey nor RGB")
             if self._bare:
                 kind = page.dtype.newbyteorder(self._tiff.byteorder)
@@ -125,7 +127,9 @@ class Tiff:
                 if axis not in "YXS"
             ]
         else:
-            return
+            shape = re.search(r"shape\W+([\d, ]+)", self._first.shaped_description or "")
+            sizes = [int(n) for n in re.findall(r"\d+", shape[1] if shape else "") if n != "1"]
+            sizes = sizes[: -len(self._first.shape)]
         if math.prod(sizes) > max(sizes, default=1):
             raise Unusable("its pages mix channels or depths with time; save each as a stack")
 

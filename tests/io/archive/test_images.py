@@ -189,6 +189,14 @@ def test_a_zoneminder_events_number_is_no_time(tmp_path):
     assert list(cameras(tmp_path)) == ["5", "6"]
 
 
+@pytest.mark.parametrize(
+    ("folder", "name"), [("Site 12", "Site-12"), ("ridge/DCIM/100EK113", "ridge")]
+)
+def test_stills_are_named_after_their_site(tmp_path, folder, name):
+    save(tmp_path / folder, ["IMG_0001.JPG", "IMG_0002.JPG"], street().frames())
+    assert list(cameras(tmp_path)) == [name]
+
+
 def pages(count, kind=np.uint8):
     return np.stack([flat(10 * n)[..., 0] for n in range(count)]).astype(kind)
 
@@ -226,11 +234,12 @@ def test_numbered_stacks_follow_on_and_a_lone_picture_is_passed_over(tmp_path):
     assert footage.seconds.tolist() == list(range(0, 24, 2))
 
 
-def test_stacks_that_cannot_be_read_whole_say_why(tmp_path):
+@pytest.mark.parametrize("options", [{"imagej": True}, {"ome": True}, {}])
+def test_stacks_that_cannot_be_read_whole_say_why(tmp_path, options):
     images = list(map(Image.fromarray, pages(12)))
     images[0].save(cut := tmp_path / "cut.tif", save_all=True, append_images=images[1:])
     cut.write_bytes(cut.read_bytes()[: cut.stat().st_size // 2])
-    tifffile.imwrite(tmp_path / "mixed.tif", pages(12).reshape(6, 2, 9, 15), imagej=True)
+    tifffile.imwrite(tmp_path / "mixed.tif", pages(12).reshape(6, 2, 9, 15), **options)
     first, second = index(tmp_path)
     assert (first.state, "cut short" in first.reason) == ("partial", True)
     assert levels(open_footage(cut))[:5] == list(range(5))
