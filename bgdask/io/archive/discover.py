@@ -140,11 +140,17 @@ def _below(root: Location) -> Iterator[tuple[str, Stat]]:
 
 def _video_sources(folder: str, stats: dict[str, Stat]) -> Iterator[Source]:
     """Each with the header that it would need as a fragment: the one that is named most alike."""
-    headers = sorted(name for name in stats if _HEADER.search(name.lower()))
+    headers = _headers(stats)
+    if not headers and any(name.endswith(".m4s") for name in stats):  # As `*.m4s` names them.
+        headers = _headers(locate(folder).names())
     counted = clock.are_counted(stats)
     for name, stat in stats.items():
         header = names.most_alike(name, headers) if headers else ""
         yield Source(f"{folder}/{name}", fingerprint(stat), (), (), header, counted)
+
+
+def _headers(files: Iterable[str]) -> list[str]:
+    return sorted(name for name in files if _HEADER.search(name.lower()))
 
 
 def _image_sources(

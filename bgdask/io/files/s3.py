@@ -241,6 +241,12 @@ class _Reader(io.RawIOBase):
             self._position += len(parts[-1])
         return b"".join(parts)
 
+    def readinto(self, buffer: Any) -> int:
+        target = memoryview(buffer).cast("B")
+        data = self.read(len(target))
+        target[: len(data)] = data
+        return len(data)
+
     def _fetch(self, stop: int) -> None:
         start = self._position
         if start < len(self._first):

@@ -1,12 +1,14 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
+import tifffile
 
 from bgdask.errors import UsageError
 from bgdask.io.archive.discover import discover, is_present
 from bgdask.io.archive.reader import open_footage
-from tests.io.archives import read, same, street
+from tests.io.archives import read, remux, same, street
 
 
 def touch(root, *names):
@@ -161,3 +163,13 @@ def test_whatever_holds_video_and_is_passed_over_is_named(tmp_path):
     result = discover([tmp_path])
     assert (result.sources, result.passed_over.total()) == ([], 8)
     assert set(result.unread) == {str(tmp_path / name) for name in [*kinds, "thermal.seq"]}
+
+
+def test_stacks_and_fragments_on_s3_read_like_local_ones(tmp_path, s3):
+    frames = np.stack(list(street(0.4).frames()))[..., 0].astype(np.uint16) * 4 + 7000
+    tifffile.imwrite(tmp_path / "a.tif", frames)
+    remux(street(1).save(tmp_path / "a.mp4"), tmp_path / "a.m3u8", hls_segment_type="fmp4")
+    for name in "a.tif", "init.mp4", "a0.m4s":
+        (s3 / name).write_bytes((tmp_path / name).read_bytes())
+    assert same(read(open_footage(f"{s3}/a.tif")), read(open_footage(tmp_path / "a.tif")))
+    assert same(read(open_footage(f"{s3}/a0.m4s")), read(open_footage(tmp_path / "a.mp4")))
