@@ -139,13 +139,8 @@ def _index_and_lay_out(pool: Pool, found: Found, request: Request, store: Writer
     intake = take_in(pool, found.sources, recipe.settings, store)
     if not store.has_history:
         store.state.recipes.clear()
-    elif changed := [
-        n for n in CLOCK_SETTINGS if getattr(recipe.settings, n) != getattr(store.settings, n)
-    ]:
-        say(
-            f"note: the new {flag(changed[0])} holds only for recordings that are added from now"
-            " on; to correct those that are stored, give another --out"
-        )
+    else:
+        _note_changes(store.settings, recipe.settings)
     ignore = by_group_name(recipe.settings.ignore, intake.titles)
     recipe = replace(request, settings={"ignore": ignore}).over(recipe)
     store.state.current = store.state.add(recipe)
@@ -162,6 +157,15 @@ def _index_and_lay_out(pool: Pool, found: Found, request: Request, store: Writer
         },
     )
     return intake
+
+
+def _note_changes(before: Settings, now: Settings) -> None:
+    for name in (*CLOCK_SETTINGS, "fps"):
+        if getattr(before, name) != getattr(now, name):
+            say(
+                f"note: the new {flag(name)} holds only for recordings that are added from now on;"
+                " to correct those that are stored, give another --out"
+            )
 
 
 def _discover(footage: Paths, settings: Settings) -> Found:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import count
 
 from bgdask.io.archive import names
@@ -62,11 +62,12 @@ def title(name: str, segments: Sequence[Segment], settings: Archive) -> str:
     """A camera's name as it was typed in its paths, given some of its segments."""
     if not segments:
         return name
-    typed, path = _matched(segments[0], settings.camera_pattern), segments[0].source
+    typed = _matched(segments[0], settings.camera_pattern)
     texts = [typed] if typed else _words(segments, settings)[::-1]
     for text in (text for text in texts if text.isprintable() and names.view_of(text) == text):
+        is_typed = typed or any(text in segment.source for segment in segments)
         for start in valid_name(text), valid_name(text, marks=False):
-            if name.casefold().startswith(start.casefold()) and (typed or text in path):
+            if name.casefold().startswith(start.casefold()) and is_typed:
                 # Where typed names differ, the number that tells their folders apart is not needed.
                 ending = name[len(start) :]
                 return text + (re.sub(r"^-\d+(?=-|$)", "", ending) if typed else ending)
@@ -90,15 +91,24 @@ def _by_pattern(
             text, name = typed.casefold(), known.get(segment.key)
             if (kind := (text, segment.shape, segment.track)) not in homes:
                 base = bases.get(text, valid_name(typed)) + _track(segment)
-                if text in bases and base.casefold() in taken:
-                    base += "-{1}x{0}".format(*segment.shape)
-                held = taken.get(base.casefold())
-                # A stored camera whose segments are not at hand is known by its name alone.
-                unseen = held[0] if held and held[1] == (0, 0) else None
-                homes[kind] = name or unseen or _take(_numbered(base), segment, taken)
-                taken[homes[kind].casefold()] = homes[kind], segment.shape
+                homes[kind] = name or _home(base, text in bases, segment, taken, homes.values())
                 bases.setdefault(text, homes[kind])
             yield segment.key, name or homes[kind]
+
+
+def _home(base: str, is_own: bool, segment: Segment, taken: Taken, others: Collection[str]) -> str:
+    """A stored camera of this name and size, unless `others` have it, or else a new one.
+
+    `is_own` says that the name already belongs to the same typed text, at another size.
+    """
+    for name in base, "{2}-{1}x{0}".format(*segment.shape, base):
+        held, shape = taken.get(name.casefold(), (name, segment.shape))
+        if held not in others and shape in (segment.shape, (0, 0)):
+            taken[held.casefold()] = held, segment.shape
+            return held
+        if held in others and not is_own:
+            break
+    return _take(_numbered(base), segment, taken)
 
 
 def _matched(segment: Segment, pattern: str | None) -> str | None:

@@ -191,6 +191,14 @@ def test_names_that_differ_only_in_signs_are_two_cameras_in_every_run(tmp_path):
     assert [homes[each.key] for each in segments] == ["Gate-in"] * 2 + ["old-name"] * 2
 
 
+def test_a_pattern_finds_a_stored_camera_whose_files_it_did_not_match(tmp_path):
+    record(tmp_path / "a/1.mp4"), record(tmp_path / "b/Gate/2.mp4", seed=1)
+    record(tmp_path / "b/Gate/3.mp4", width=200)
+    segments = [each.segments[0] for each in index(tmp_path)]
+    homes = group(segments, Settings.of(camera_pattern="/b/([^/]+)/"), {segments[0].key: "gate"})
+    assert [homes[each.key] for each in segments] == ["gate", "gate", "gate-200x120"]
+
+
 def test_a_recorders_layout_names_its_cameras_and_keeps_them_apart(tmp_path):
     for n, camera in enumerate(["101", "102"]):
         record(tmp_path / f"recordings/2024-01-31/23/{camera}/5{n}.00.mp4", part=n)
