@@ -86,9 +86,8 @@ def status(store: str, cameras: bool, as_json: bool) -> int:
     for reason in found.broken:
         click.echo(f"note: {printable(reason)}", err=True)
     if as_json:
-        click.echo(
-            json.dumps([each._asdict() for each in (found.cameras if cameras else found)], indent=1)
-        )
+        rows = (json.dumps(each._asdict()) for each in (found.cameras if cameras else found))
+        click.echo("[" + ",\n ".join(rows) + "]")  # With `indent`, Python encodes it far slower.
         return 0
     lines = [
         f"{r.state:<8} {r.source}{r.reason and f'  ({r.reason})'}"
