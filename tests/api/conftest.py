@@ -6,6 +6,7 @@ import pytest
 import bgdask
 from bgdask.runtime.pool import using
 from tests import stores
+from tests.results.scenes import InThisProcess
 
 CUTS = [0, 60, 250, 400, 520, 700, 850, 1000, 1150]
 """Seconds at which the archive's files start. Its spans start at 0, 100, 400, 700 and 1000."""
@@ -42,3 +43,10 @@ def store(made, tmp_path):
 def own_archive(archive, tmp_path):
     """A copy of the archive."""
     return sorted(shutil.copytree(archive[0].parent, tmp_path / "footage").iterdir())
+
+
+@pytest.fixture
+def here():
+    """Jobs run in this process, which is quicker for many small ones."""
+    with using(InThisProcess()):
+        yield

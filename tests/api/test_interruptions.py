@@ -8,20 +8,19 @@ import signal
 import subprocess
 import time
 from contextlib import suppress
-from itertools import count
 
 import numpy as np
 import pytest
 import xarray as xr
 
 import bgdask
-from bgdask.io.files.location import Local
 from bgdask.io.store import Store
 from bgdask.io.store.records import Pass
 from bgdask.stages.pipeline import STAGES
 from bgdask.stages.plan import job_for
 from bgdask.stages.stage import Worker
 from tests import stores
+from tests.kills import Killed, die_at
 
 
 def start(*arguments):
@@ -75,26 +74,6 @@ def test_twenty_kills(tmp_path, archive, expected):
                 shutil.rmtree(store)
     assert stores.call(*call).returncode == 0
     assert_finished(store, expected)
-
-
-class Killed(BaseException):
-    pass
-
-
-def die_at(patch, step):
-    """Let this process change a file `step` times, and then never again."""
-    steps = count()
-
-    def mortal(operation):
-        def call(location, *arguments, **options):
-            if "locks" not in location.url and next(steps) >= step:
-                raise Killed
-            return operation(location, *arguments, **options)
-
-        return call
-
-    for name in "write_bytes", "move_to", "delete", "delete_tree":
-        patch.setattr(Local, name, mortal(getattr(Local, name)))
 
 
 def test_late_footage_never_shows_a_misplaced_mask(pool, tmp_path, archive, monkeypatch):

@@ -89,7 +89,7 @@ def add_to_view(
         new = [s for s in new if homes.get(s.key, view) != name]
         if not (waiting or new) or (holdings.store and name in holdings.store.broken):
             break
-        horizon = getattr(holdings.pruned.cameras.get(name), "before", None) or 0
+        horizon = holdings.pruned.horizon(name)
         old = {
             s.key
             for s in waiting

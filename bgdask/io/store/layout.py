@@ -35,13 +35,12 @@ class Layout:
         """The spans that had masks, and whose footage or margins have changed."""
         if self.old is None:
             return set()
-        near = (
-            self.index.spans_reaching(rows, self._margins) for rows in _joined(self.edited.changed)
-        )
-        found = {span for spans in near for span in spans if span.cell in self.old.progress(MASKS)}
-        return found | {
-            span for span, record in self._faulty if self._has_other_packets(span, record)
-        }
+        mended = [
+            span.rows for span, record in self._faulty if self._has_other_packets(span, record)
+        ]
+        changed = _joined([*self.edited.changed, *mended])
+        near = (span for rows in changed for span in self.index.spans_reaching(rows, self._margins))
+        return {span for span in near if span.cell in self.old.progress(MASKS)}
 
     @cached_property
     def _faulty(self) -> list[tuple[Span, Record]]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from bgdask.io.archive.names import view_of
 from bgdask.io.archive.series import images_of
 from bgdask.io.footage.recording import Segment
 from bgdask.io.store.schema.fields import FLAG, INTEGER, TEXT, map_of, optional, record
@@ -33,6 +34,16 @@ class Pruned:
     cameras: dict[str, Horizon] = field(default_factory=dict)
     files: dict[str, Tombstone] = field(default_factory=dict)
     """By source. They save reading a file again, and go once it has."""
+
+    def horizon(self, camera: str) -> int:
+        """Footage of a view may go to any of its cameras, so they share that of all but the
+        retired."""
+        own = (
+            h
+            for name, h in self.cameras.items()
+            if name == camera or (view_of(name) == view_of(camera) and not h.retired)
+        )
+        return max((horizon.before or 0 for horizon in own), default=0)
 
     def images(self) -> list[tuple[str, int]]:
         """The name and fingerprint of each, which stay the same if its folder is moved."""
