@@ -116,22 +116,23 @@ def test_an_event_in_a_files_second_track_is_found_and_exported(tmp_path):
     assert len(bgdask.events(tmp_path / "again")) == 1
 
 
-def test_bursts_of_a_trail_camera_are_events_at_their_times(tmp_path):
+@pytest.mark.parametrize("apart", [1, 0])
+def test_bursts_of_a_trail_camera_are_events_at_their_times(tmp_path, apart):
     frames = list(crossing())
     (folder := tmp_path / "card").mkdir()
     for n in range(60):
         burst, shot = divmod(n, 3)
-        taken = datetime(2024, 3, 15, 14, 30) + timedelta(minutes=17 * burst, seconds=shot)
+        taken = datetime(2024, 3, 15, 14, 30) + timedelta(minutes=17 * burst, seconds=shot * apart)
         exif = Image.Exif()
         exif.get_ifd(0x8769)[0x9003] = f"{taken:%Y:%m:%d %H:%M:%S}"
         frame = frames[55 + 5 * shot if burst in (4, 11, 17) else n % 50]
         Image.fromarray(frame).save(folder / f"IMG_{n:04}.JPG", exif=exif.tobytes(), quality=90)
         if n in (30, 59):
             bgdask.run(folder, tmp_path / "store")
-    assert [time[:5] for _, time in starts(tmp_path / "store")] == ["15:38", "17:37", "19:19"]
+    assert [time for _, time in starts(tmp_path / "store")] == ["15:38:00", "17:37:00", "19:19:00"]
     camera = stores.camera(tmp_path / "store")
     moved = camera["time"].values[camera["mask"].any(["y", "x"])].astype("M8[s]")
-    assert [str(time)[11:] for time in moved[:3]] == ["15:38:00", "15:38:01", "15:38:02"]
+    assert [str(time)[11:] for time in moved[:3]] == [f"15:38:0{n * apart}" for n in range(3)]
 
 
 def test_fragments_are_one_camera(tmp_path):

@@ -25,6 +25,8 @@ FLASH_SECONDS = 2
 """Exposure hunts for up to this long after a change of light, too briefly for a model."""
 SPARSE_SECONDS = 2
 """With frames this far apart nothing can be followed, so only size and place count."""
+BURST = 10
+"""The most stills that a trail camera takes at one trigger."""
 SMALL, CAPTIONS = 0.03, 1 / 8
 """Shares of the picture's height: of a distant person, and of the bands in which clocks lie."""
 
@@ -74,10 +76,23 @@ class Traits(NamedTuple):
 
 
 def frame_seconds(timeline: Timeline, rows: NDArray[np.int64]) -> Values:
-    """The time from each of some rows to the next, or from the one before if that is less."""
-    before, at, after = (timeline.times((rows + n).clip(0, len(timeline) - 1)) for n in (-1, 0, 1))
-    waits = np.array([at - before, after - at]) / NS
-    return np.nan_to_num(np.where(waits > 0, waits, np.inf).min(axis=0), posinf=LEAST_SECONDS)
+    """The time from each of some rows to the next, or from the one before if that is less.
+
+    A burst of stills is too short for anything to be followed, so it counts as sparse.
+    """
+
+    def waits(step: int) -> Values:
+        ends = (timeline.times((rows + n).clip(0, len(timeline) - 1)) for n in (-step, 0, step))
+        return np.diff(list(ends), axis=0) / NS
+
+    near, far = waits(1), waits(BURST)
+    seconds = np.nan_to_num(np.where(near > 0, near, np.inf).min(axis=0), posinf=LEAST_SECONDS)
+    at_an_end = np.array([rows < BURST, rows + BURST >= len(timeline)])
+    between_pauses = ((far >= BURST * SPARSE_SECONDS) | at_an_end).all(axis=0)
+    for place in np.flatnonzero(between_pauses & (seconds < SPARSE_SECONDS)).tolist():
+        segment = timeline.placed_at(int(rows[place])).segment
+        seconds[place] = SPARSE_SECONDS if segment.images and segment.timed else seconds[place]
+    return seconds
 
 
 def judge(traits: Traits, shape: tuple[int, int]) -> NDArray[np.int64]:
