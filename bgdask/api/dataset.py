@@ -12,6 +12,7 @@ from bgdask.io.archive.reader import FrameReader
 from bgdask.io.archive.timeline import Timeline
 from bgdask.io.archive.times import parse_time
 from bgdask.io.files.location import Location
+from bgdask.io.footage.frames import Footage
 from bgdask.io.store import Store, StoredCamera, coordinates, variables
 from bgdask.io.store.array_reader import ArrayReader
 from bgdask.io.store.frames import KeptFootage
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 _MASK_BYTES, _FRAME_BYTES = 2**26, 2**28
 """In a chunk. Each chunk of frames is decoded from the keyframe before it, so they are larger."""
+_MOST_MASKS, _MOST_FRAMES = 4096, 256
 
 
 def open(
@@ -55,10 +57,8 @@ def open(
     )
     shape, pixels = (len(rows), *stored.shape), math.prod(stored.shape)
     # Chunks of masks hold whole chunks of frames, so that the two line up.
-    frames_a_chunk = 1 << max(min(_FRAME_BYTES // (3 * pixels), 1024), 1).bit_length() - 1
-    masks_a_chunk = max(
-        1 << max(min(_MASK_BYTES // pixels, 1024), 1).bit_length() - 1, frames_a_chunk
-    )
+    frames_a_chunk = _power_of_two(min(_FRAME_BYTES // (3 * pixels), _MOST_FRAMES))
+    masks_a_chunk = max(_power_of_two(min(_MASK_BYTES // pixels, _MOST_MASKS)), frames_a_chunk)
     values = coordinates.of_rows(stored.timeline, rows)
     values["time"], values["row"] = values["time"].view("M8[ns]"), np.array(rows, np.int64)
     mask = variables.mask(stored.shape)
@@ -77,6 +77,10 @@ def open(
         {name: ("time", column) for name, column in values.items()},
         {"camera": stored.title, "timezone": found.settings.timezone},
     )
+
+
+def _power_of_two(most: int) -> int:
+    return 1 << max(most, 1).bit_length() - 1
 
 
 def _rows(camera: StoredCamera, start: AnyTime | None, end: AnyTime | None, timezone: str) -> range:
@@ -102,38 +106,32 @@ class _Period:
     all_dated: bool
     """In format 1, a row that is still to do has no coordinates."""
 
-    def masks(self, rows: NDArray[np.int64]) -> NDArray[np.uint8]:
-        array = variables.mask(self.shape)
+    def masks(self, rows: range) -> NDArray[np.uint8]:
+        array, masks = variables.mask(self.shape), np.empty((len(rows), *self.shape), np.uint8)
         block = ArrayReader(self.folder, array).read(
-            range(self.first + rows[0], self.first + rows[-1] + 1)
+            range(self.first + rows.start, self.first + rows.stop)
         )
-        masks = np.empty((len(rows), *self.shape), np.uint8)
-        for mask, chunks in zip(masks, block[rows - rows[0]], strict=True):
+        for mask, chunks in zip(masks, block, strict=True):
             array.decode(chunks, mask)
-        self._check_unmoved(int(rows[0]))
+        self._check_unmoved(rows.start)
         return masks
 
-    def frames(self, rows: NDArray[np.int64]) -> NDArray[np.uint8]:
-        near = range(rows[0], rows[-1] + 1)
-        reader = FrameReader(self.timeline.cut(near))
-        footage = (
-            KeptFootage(self.folder, reader, self.first + near.start)
-            if self.keeps_frames
-            else reader
-        )
+    def frames(self, rows: range) -> NDArray[np.uint8]:
+        footage: Footage = FrameReader(self.timeline.cut(rows))
+        if self.keeps_frames:
+            footage = KeptFootage(self.folder, footage, self.first + rows.start)
         pictures = np.zeros((len(rows), *self.shape, 3), np.uint8)
         for picture, row, frame in zip(
-            pictures, rows.tolist(), footage.read(rows - near.start), strict=True
+            pictures, rows, footage.read(np.arange(len(rows))), strict=True
         ):
             placed = self.timeline.placed_at(row)
             if frame is not None:
                 picture[:] = frame.to_rgb(placed.segment.matrix)
             elif not self.keeps_frames and placed.present() is None:
-                raise BgdaskError(
-                    f"{placed.segment.source} is gone or changed, so only its masks can be read"
-                )
+                source = placed.segment.source
+                raise BgdaskError(f"{source} is gone or changed, so only its masks can be read")
         if self.keeps_frames:
-            self._check_unmoved(near.start)
+            self._check_unmoved(rows.start)
         return pictures
 
     def _check_unmoved(self, row: int) -> None:

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.usefixtures("pool")
 
 def test_a_period_is_that_part_of_the_store(made, expected):
     period = bgdask.open(made, "gate", "2024-01-31 11:59", "2024-01-31 12:10")
-    assert period["mask"].chunks[0] == period["frames"].chunks[0] == (1024, 296)
+    assert (period["mask"].chunks[0], period["frames"].chunks[0]) == ((1320,), (256,) * 5 + (40,))
     wanted = expected["mask"][40 * FPS : 700 * FPS]
     xr.testing.assert_equal(
         period["mask"].drop_vars("row"),
@@ -32,13 +32,13 @@ def test_a_period_is_that_part_of_the_store(made, expected):
 
 def test_frames_are_in_line_with_the_masks_and_decoded_only_when_asked_for(made, archive):
     with patch.object(reader, "frames_of", wraps=reader.frames_of) as decode:
-        period = bgdask.open(made, "gate", start=50, end=70)
+        period = bgdask.open(made, "gate", start=50)
         assert not decode.called
         one = period["frames"].sel(time="2024-01-31T11:59:25.000").values
-        assert [call.args[1].tolist() for call in decode.call_args_list] == [[10]]
+        assert sum(len(call.args[1]) for call in decode.call_args_list) == 256
     (frame,) = open_footage(archive[1]).read(np.array([10]))
     assert np.array_equal(one.squeeze(), frame.to_rgb())
-    assert np.array_equal(period["frames"].values[30], frame.to_rgb())
+    assert np.array_equal(period["frames"][:40].values[30], frame.to_rgb())
 
 
 @pytest.mark.parametrize("keep_frames", [False, True])

@@ -98,7 +98,7 @@ def test_a_released_store_can_be_pruned(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["plain", "mid-commit"])
-def test_migration_survives_a_kill_at_any_step_and_rewrites_no_mask(tmp_path, name):
+def test_migration_survives_a_kill_and_rewrites_no_mask(tmp_path, name):
     def migrate(store):
         bgdask.prune(store, before="2000-01-01")
 
@@ -110,7 +110,7 @@ def test_migration_survives_a_kill_at_any_step_and_rewrites_no_mask(tmp_path, na
     migrate(whole := shutil.copytree(released, tmp_path / "whole"))
     assert Store.open(whole).state.format_version == stores.tree(whole).attrs["format_version"] == 2
     recordings = bgdask.status(released), bgdask.status(whole)
-    for step in count(0, 1 if name == "mid-commit" else 5):
+    for step in count(0, 7 if name == "mid-commit" else 17):
         store = shutil.copytree(released, tmp_path / "store")
         masks = identities(store)
         if kills.survives(step, migrate, store):

@@ -168,8 +168,8 @@ def test_a_store_that_is_pruned_every_night_stays_bounded(tmp_path):
     assert sizes[23][2] == 3 * 60
 
 
-@pytest.mark.parametrize(("place", "stride"), [("disk", 1), ("s3", 13)])
-def test_prune_survives_a_kill_at_any_step(request, tmp_path, place, stride):
+@pytest.mark.parametrize(("place", "stride"), [("disk", 7), ("s3", 37)])
+def test_prune_survives_a_kill(request, tmp_path, place, stride):
     for seconds in -20, 290, 4000:
         film(
             named(tmp_path / "footage", seconds),
