@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from bgdask.io.store import Store, paths
 from bgdask.io.store.bookkeeping import Lost
-from bgdask.io.store.commit import mark_damaged
+from bgdask.io.store.commit import mark_to_redo
 from bgdask.io.store.lock import Lock
 from bgdask.io.store.mend import Write, check_bookkeeping, check_camera
 from bgdask.io.store.span import StoredSpan
@@ -80,7 +80,7 @@ def verify(store: AnyPath) -> Verdict:
             )
             transaction = Transaction(writer.root)
             for stored, names in altered:
-                mark_damaged(writer.camera(stored.camera), transaction, stored, names)
+                mark_to_redo(writer.camera(stored.camera), transaction, stored, names)
             writer.apply(transaction)
             writer.log("\n".join(["found damage:", *verdict.damage]))
     return verdict

@@ -80,8 +80,7 @@ def rebuild(store: str, **given: Any) -> int:
 @click.option("--cameras", is_flag=True, help="Only each camera's coverage and gaps.")
 @click.option("--json", "as_json", is_flag=True, help="Print a list of objects.")
 def status(store: str, cameras: bool, as_json: bool) -> int:
-    """List each recording (done, partial, failed or pending, and why) and each camera's
-    coverage."""
+    """List each recording's state, and each camera's coverage."""
     found = bgdask.status(store)
     for reason in found.broken:
         click.echo(f"note: {printable(reason)}", err=True)

@@ -79,8 +79,8 @@ class Objects:
     def steps(self, rows: range) -> Iterator[Steps]:
         """Their steps in `rows` and in the region, some spans at a time."""
         batch: dict[Span, Rows] = {}
-        count = 0
-        for span, found in self._tables.read(STEPS, self._camera.spans_in(rows)):
+        count, spans = 0, self._camera.spans_in(rows) if len(self._names) else []
+        for span, found in self._tables.read(STEPS, spans):
             batch[span], count = found, count + len(found)
             if count >= _STEPS_AT_ONCE:
                 yield self._wanted(batch, rows)
@@ -111,8 +111,11 @@ class Objects:
     def _wanted(self, batch: dict[Span, Rows], rows: range) -> Steps:
         stored = concatenate(list(batch.values()))
         origins = np.repeat([span.rows.start for span in batch], list(map(len, batch.values())))
-        parts = self._names.searchsorted(stored["part"])
-        wanted = stored["rest"] <= self._longest_rest[parts]
+        parts = self._names.searchsorted(stored["part"]).clip(max=len(self._names) - 1)
+        wanted = (
+            self._names[parts] == stored["part"]
+        )  # A run may have written the span again since.
+        wanted &= stored["rest"] <= self._longest_rest[parts]
         wanted &= (stored["last"] + origins >= rows.start) & (stored["first"] + origins < rows.stop)
         if self._area:
             wanted &= self._area.touched_by(stored)

@@ -86,7 +86,7 @@ def job_for(camera: StoredCamera, stage: Stage, span: Span) -> SpanJob:
 
 
 def pending(camera: StoredCamera, stage: Stage) -> Iterator[tuple[Span, None]]:
-    return ((span, None) for span in camera.pending() if not camera.is_done(span, stage.name))
+    return ((span, None) for span in camera.pending(stage.name))
 
 
 def unfinished(camera: StoredCamera, stage: Stage) -> Iterator[tuple[Span, None]]:

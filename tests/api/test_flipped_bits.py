@@ -105,10 +105,11 @@ def test_worse_damage_is_named_for_as_long_as_it_is_there(orphan, tmp_path, key,
     assert named in bgdask.verify(store).destroyed[-1]
 
 
-def test_a_run_reports_the_destroyed_masks_that_it_comes_upon(orphan, tmp_path):
+@pytest.mark.parametrize("second", [160, 1000])
+def test_a_run_reports_the_destroyed_masks_that_it_comes_upon(orphan, tmp_path, second):
     store = shutil.copytree(orphan / "plain", tmp_path / "store")
     stores.spoil(store / "gate/mask/c/0/0/0", 9)
-    outcome = bgdask.run(stores.record(tmp_path, 1000, 1010), store)
+    outcome = bgdask.run(stores.record(tmp_path, second, second + 10), store)
     assert (outcome.exit_status, len(outcome.destroyed)) == (3, 2)
 
 

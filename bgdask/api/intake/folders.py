@@ -12,17 +12,17 @@ from bgdask.io.footage.recording import Segment, Source
 
 def unread(holdings: Holdings, source: Source) -> Source:
     """The images that are neither stored under this path, nor pruned."""
-    stored = (
-        s for held in _at(holdings, source.url) for s in _files(held) if s.source == source.url
-    )
-    known = [image[:2] for segment in stored for image in series.images_of(segment)]
-    return series.without(source, [*known, *holdings.pruned.images()])
+    stored = (_here(held, source) for held in _at(holdings, source.url))
+    known = {image[:2] for segment in stored if segment for image in series.images_of(segment)}
+    return series.without(series.without(source, known), holdings.pruned_images)
 
 
-def recognise(holdings: Holdings, source: Source, read: list[Segment]) -> list[Segment]:
+def recognise(
+    holdings: Holdings, source: Source, read: list[Segment]
+) -> Iterator[tuple[Segment, str | None]]:
     """Note which of the images of a folder that have just been `read` are stored.
 
-    Returns the rest.
+    Yields the rest, each with its camera if the folder has one of that size.
     """
     finder = series.Finder(source, read)
     urls = {
@@ -30,41 +30,31 @@ def recognise(holdings: Holdings, source: Source, read: list[Segment]) -> list[S
         for each in finder.checksums
         for entry in holdings.by_checksum.get(each, ())
     }
-    for url in dict.fromkeys([source.url, *sorted(urls)]):
-        for held in _at(holdings, url):
-            placed = held.edit.at(held.placed.row)
-            own = next((each for each in _files(held) if each.source == source.url), placed.segment)
-            if not _is_other_time(placed, source, read) and (found := finder.match(own)).taken:
+    own: list[tuple[Segment, Held]] = []
+    for held in (
+        held for url in dict.fromkeys([source.url, *sorted(urls)]) for held in _at(holdings, url)
+    ):
+        placed, here = held.edit.at(held.placed.row), _here(held, source)
+        if read and not _is_other_time(placed, source, read):
+            found = finder.match(here or placed.segment)
+            if found.taken:
                 held.update(partial(PlacedSegment.with_copy, copy=found.segment))
                 held.edit.stale += _rows(held, found.segment, found.rewritten)
-    return finder.rest()
-
-
-def continuing(
-    holdings: Holdings, source: Source, new: list[Segment]
-) -> Iterator[tuple[Segment, str | None]]:
-    """A folder's new segments, each with its camera if the folder has one of that size."""
-    own = [
-        (segment, name)
-        for name, edit in holdings.edits.items()
-        for placed in edit.placements
-        for segment in (placed.segment, *placed.copies)
-        if segment.source == source.url and segment.images
-    ]
+        if here := _here(held, source):
+            own.append((here, held))
+    rest = finder.rest()
     if not own:
-        yield from ((segment, None) for segment in new)
+        yield from ((segment, None) for segment in rest)
         return
-    last, name = max(own, key=lambda pair: pair[0].first)
-    cameras = {segment.shape: name for segment, name in own}
-    for segment in new:
-        yield (last := series.continuing(last, segment)), cameras.get(segment.shape)
-    if not new:  # So that the next run knows the folder as it is now.
+    last, held = max(own, key=lambda pair: pair[0].first)
+    if not rest:  # So that the next run knows the folder as it is now.
         fingerprint = "/".join(
             [source.fingerprint.partition("/")[0], *last.fingerprint.split("/")[1:]]
         )
-        edit = holdings.edits[name]
-        row = next(p.row for p in edit.placements if last in (p.segment, *p.copies))
-        edit.update(row, partial(_with_fingerprint, old=last, fingerprint=fingerprint))
+        held.update(partial(_with_fingerprint, old=last, fingerprint=fingerprint))
+    cameras = {segment.shape: held.edit.index.camera for segment, held in own}
+    for segment in rest:
+        yield (last := series.continuing(last, segment)), cameras.get(segment.shape)
 
 
 def _with_fingerprint(placed: PlacedSegment, old: Segment, fingerprint: str) -> PlacedSegment:
@@ -83,9 +73,10 @@ def _at(holdings: Holdings, url: str) -> list[Held]:
     ]
 
 
-def _files(held: Held) -> tuple[Segment, ...]:
+def _here(held: Held, source: Source) -> Segment | None:
+    """Its copy in a folder, as it has been edited so far."""
     placed = held.edit.at(held.placed.row)
-    return placed.segment, *placed.copies
+    return next((s for s in (placed.segment, *placed.copies) if s.source == source.url), None)
 
 
 def _is_other_time(placed: PlacedSegment, source: Source, read: list[Segment]) -> bool:

@@ -66,6 +66,11 @@ class Holdings:
         return self.edits[camera]
 
     @cached_property
+    def pruned_images(self) -> set[tuple[str, int]]:
+        """The name and fingerprint of each, which stay the same if its folder is moved."""
+        return {image for each in self.pruned.files.values() for image in each.images.items()}
+
+    @cached_property
     def by_source(self) -> dict[Hashable, list[Entry]]:
         return self._by(lambda file: [file.source])
 

@@ -10,15 +10,12 @@ from bgdask.io.archive.corrections import doubt_lines, doubts
 from bgdask.io.archive.regions import by_group_name, check_cameras, ignored
 from bgdask.io.archive.spans import SPAN_SECONDS
 from bgdask.io.files.location import locate
-from bgdask.io.footage.recording import Recording, Segment, Source
+from bgdask.io.footage.recording import Recording, Source
 from bgdask.io.store import Store
 from bgdask.io.store.edit import Edited
 from bgdask.io.store.pruned import Pruned
 from bgdask.runtime.pool import Pool
 from bgdask.settings import Settings
-
-Homed = list[tuple[Segment, str | None]]
-"""New segments, each with its camera if that is known."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +41,9 @@ def take_in(pool: Pool, sources: list[Source], settings: Settings, store: Store 
     recordings = clocks.corrected(holdings, list(index_all(pool, to_read, settings)), settings)
     found = (s for each in recordings for s in segments_of(each) if not s.images)
     new = videos.recognise(pool, holdings, comparer, sorted(found, key=lambda s: s.key))
-    new += _from_folders(holdings, [source for source in unseen if source.images], recordings)
+    read = {recording.source: segments_of(recording) for recording in recordings}
+    for source in (source for source in unseen if source.images):
+        new += folders.recognise(holdings, source, read.get(source.url, []))
 
     buried = {tombstone.digest for tombstone in holdings.pruned.files.values()}
     for segment in (retired := [segment for segment, _ in new if segment.digest in buried]):
@@ -66,14 +65,6 @@ def take_in(pool: Pool, sources: list[Source], settings: Settings, store: Store 
     _check_ignored(settings, store, changed, titles)
     unusable, too_old = _unusable(store, unseen, recordings), too_old + len(retired)
     return Intake(changed, unusable, holdings.pruned, too_old, titles, doubt_lines(doubts(added)))
-
-
-def _from_folders(holdings: Holdings, sources: list[Source], recordings: list[Recording]) -> Homed:
-    read, new = {each.source: segments_of(each) for each in recordings}, Homed()
-    for source in sources:
-        rest = folders.recognise(holdings, source, read[source.url]) if read.get(source.url) else []
-        new += folders.continuing(holdings, source, rest)
-    return new
 
 
 def _unusable(

@@ -3,7 +3,7 @@
 import os
 import zlib
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -47,9 +47,8 @@ def images_of(segment: Segment) -> list[Image]:
     return list(map(Image, image_names(segment), *columns))
 
 
-def without(source: Source, known: Iterable[tuple[str, int]]) -> Source:
+def without(source: Source, held: Collection[tuple[str, int]]) -> Source:
     """The part of a folder that is not among some names, each with its fingerprint."""
-    held = set(known)
     pairs = [p for p in zip(source.images, source.image_fingerprints, strict=True) if p not in held]
     if len(pairs) == len(source.images):
         return source

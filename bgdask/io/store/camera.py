@@ -81,13 +81,15 @@ class StoredCamera:
         found = self.progress(stage).get(span.cell)
         return found is not None and found.done
 
-    def pending(self) -> list[Span]:
-        """The spans that any stage has still to do."""
-        cells = set(self.index.head.cells.tolist())
-        done = cells.intersection(
-            *([c for c, found in self.progress(s).items() if found.done] for s in self.state.stages)
-        )
-        return [span for span in self.spans if span.cell not in done] if done != cells else []
+    def pending(self, *stages: str) -> list[Span]:
+        """The spans that any of these stages, or of all, has still to do."""
+        cells, done = self.index.head.cells, np.ones(len(self.index.head.cells), bool)
+        for stage in stages or self.state.stages:
+            marked = [
+                cell for cell, found in self.progress(stage).items() if found.mark is not Mark.REDO
+            ]
+            done &= np.isin(cells, marked)
+        return [self.spans[number] for number in np.flatnonzero(~done).tolist()]
 
     def with_faults(self, spans: Iterable[Span] | None = None) -> Iterator[tuple[Span, Record]]:
         """Those of `spans`, or of all, whose masks are done but not as they should be."""
@@ -105,6 +107,9 @@ class StoredCamera:
 
     def record(self, span: Span, stage: str = MASKS) -> Record:
         if (record := self.stored(span, stage).record()) is None:
+            self._progress.pop(stage, None)  # A run may have renamed it since the listing.
+            record = self.stored(span, stage).record()
+        if record is None:
             raise Corrupt.at(f"the record of {self.stored(span)}")
         return record
 

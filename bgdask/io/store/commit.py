@@ -1,6 +1,6 @@
 """Put a span's staged results into the store, beside those of the spans that share its files."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from bgdask.io.store import tables
 from bgdask.io.store.camera import StoredCamera
@@ -31,27 +31,29 @@ def complete(camera: StoredCamera, staged: StagedSpan, outdated: Iterable[Stored
                 damage.setdefault(span, []).append(name)
     transaction.then()
     for span, names in damage.items():
-        mark_damaged(camera, transaction, camera.stored(span, staged.stage), names)
+        mark_to_redo(camera, transaction, camera.stored(span, staged.stage), names)
     for stored in outdated:
-        if stored.progress and stored.done:
-            redo = stored.progress._replace(mark=Mark.REDO)
-            transaction.rename(stored.key, _advance(camera, stored, redo))
+        if stored.done:
+            mark_to_redo(camera, transaction, stored)
     transaction.then()
     if (own := camera.stored(staged.span, staged.stage)).progress:
         transaction.delete(own.key)
     transaction.rename(staged.record, _advance(camera, own, staged.progress))
 
 
-def mark_damaged(
-    camera: StoredCamera, transaction: Transaction, stored: StoredSpan, names: list[str]
+def mark_to_redo(
+    camera: StoredCamera, transaction: Transaction, stored: StoredSpan, damaged: Sequence[str] = ()
 ) -> None:
-    """Have a span done again. Its record keeps the names until they have been made anew."""
+    """Have a span done again. Its record names what is `damaged` until that has been made anew."""
     assert stored.progress
+    key = _advance(camera, stored, stored.progress._replace(mark=Mark.REDO))
+    if not damaged:
+        transaction.rename(stored.key, key)
+        return
     record = stored.record() or Record(stored.progress.version)
-    record.damaged = sorted({*record.damaged, *names})
+    record.damaged = sorted({*record.damaged, *damaged})
     transaction.delete(stored.key)
-    redo = stored.progress._replace(mark=Mark.REDO)
-    transaction.write(_advance(camera, stored, redo), pack_record(record))
+    transaction.write(key, pack_record(record))
 
 
 def _advance(camera: StoredCamera, stored: StoredSpan, progress: Progress) -> str:

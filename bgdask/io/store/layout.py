@@ -12,9 +12,10 @@ from bgdask.io.footage.recording import Segment
 from bgdask.io.store import paths
 from bgdask.io.store.camera import StoredCamera
 from bgdask.io.store.chunks import Corrupt
+from bgdask.io.store.commit import mark_to_redo
 from bgdask.io.store.edit import Edited, Move, joined_moves
 from bgdask.io.store.moving import Relocation, within
-from bgdask.io.store.records import MASKS, Mark, Record, Span
+from bgdask.io.store.records import MASKS, Record, Span
 from bgdask.io.store.schema.index import HEAD
 from bgdask.io.store.schema.objects import TABLES
 from bgdask.io.store.schema.records import pack_record
@@ -113,15 +114,18 @@ class Layout:
         if (old := self.old) is None:
             return
         gone = set(old.index.head.cells.tolist()) - set(self.index.head.cells.tolist())
+        cells = {span.cell for span in self.outdated}
+        outdated = [span for span in old.spans if span.cell in cells] if cells else []
         for stage in old.state.stages:
             progress = old.progress(stage)
             transaction.delete(
                 *(progress[c].key(self.name, stage, c) for c in gone & progress.keys())
             )
-            for span in self.outdated:
-                if (stored := old.stored(span, stage)).done and stored.progress:
-                    redo = stored.progress._replace(mark=Mark.REDO)
-                    transaction.rename(stored.key, stored._replace(progress=redo).key)
+            for stored in (old.stored(span, stage) for span in outdated):
+                if stored.done:  # Once its rows have changed, its checksums can tell nothing.
+                    record = stored.record()
+                    altered = stored.altered(record, frames=False) if record else []
+                    mark_to_redo(old, transaction, stored, altered)
         self._rename_faults(transaction, old)
         for table in TABLES.values():
             self._drop_rows(transaction, old, table, gone | {span.cell for span in self.shortened})

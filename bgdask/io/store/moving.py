@@ -7,7 +7,7 @@ files can be rewritten in place, starting from the end towards which the rows go
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 
 from bgdask.io.store import coordinates
 from bgdask.io.store.array_reader import ArrayReader, Cursor
@@ -52,7 +52,7 @@ class Relocation:
         values = lru_cache(8)(partial(coordinates.coordinates, index))
         while self.done < len(files):
             batch, size, renamed = Transaction(root), 0, set[str]()
-            cursors = lru_cache(1)(
+            cursors = cache(
                 lambda name: Cursor(ArrayReader(root / self.camera, group.arrays[name]))
             )
             for array, number in files[self.done : self.done + BATCH_FILES]:
@@ -101,8 +101,13 @@ class Relocation:
                         range(self.still[dim], max(self.lengths[dim], group.lengths[dim])),
                     ]
                 numbers = {number for part in parts for number, _ in array.files(part)}
-                files += [(array, number) for number in sorted(numbers, reverse=later)]
-        return files
+                files += [(array, number) for number in numbers]
+        # Files of the same rows come together, so that their coordinates are worked out once.
+        return sorted(
+            files,
+            key=lambda file: (file[0].dims[0], file[1] * file[0].rows_per_file),
+            reverse=later,
+        )
 
 
 _RANGE = Kind(lambda rows: [rows.start, rows.stop], lambda ends: range(*ends))

@@ -45,10 +45,6 @@ class Pruned:
         )
         return max((horizon.before or 0 for horizon in own), default=0)
 
-    def images(self) -> list[tuple[str, int]]:
-        """The name and fingerprint of each, which stay the same if its folder is moved."""
-        return [image for tombstone in self.files.values() for image in tombstone.images.items()]
-
     def bury(self, segment: Segment, clocked: bool, rows: slice = slice(None)) -> None:
         images = self.files[segment.source].images if segment.source in self.files else {}
         if segment.images:

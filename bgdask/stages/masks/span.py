@@ -24,13 +24,11 @@ def process(job: SpanJob, worker: Worker) -> Processed:
     first = Pass(job.stored.group.recipe or worker.current)
     passes = history.extended((earlier and earlier.made) or [first], job.rebuild)
     span = _Passes(job, worker, job.staging(), Sources(job), passes, earlier)
-    if (
-        earlier
-        and job.rebuild
-        and job.stored.done
-        and not job.stored.altered(earlier, frames=False)
-    ):
-        return _amend(span, earlier, job.rebuild)
+    if earlier and job.stored.done:
+        altered = job.stored.altered(earlier, frames=False)
+        earlier.damaged += altered
+        if job.rebuild and not altered:
+            return _amend(span, earlier, job.rebuild)
     return _make(span)
 
 
@@ -157,11 +155,8 @@ class _Passes:
         if earlier is None or not gone.any():
             return []
         names = set(earlier.damaged) & self.job.stored.group.arrays.keys()
-        lost = np.count_nonzero(made.sink.lost)
         if not (made.sink.lost & gone).any():
             names.discard("mask")
-        elif earlier.made and lost > sum(stop - start for start, stop in earlier.lost):
-            names.add("mask")
         if made.has_model:
             names = {name for name in names if not name.startswith(("plate", "model_"))}
         return sorted(names)
