@@ -57,8 +57,7 @@ class _Driver:
     """The stage whose frames the bar counts."""
 
     def run(self) -> None:
-        """A span that crashes its worker is tried again, without the files that crash the
-        decoder."""
+        """A span that crashes its worker is tried again, without the files that are to blame."""
         failed: list[tuple[SpanJob, Crashed]] = []
         while True:
             before = self.plan.finished

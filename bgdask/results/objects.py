@@ -63,8 +63,7 @@ class Objects:
         )
 
     def _beyond(self, edge: Span, step: int) -> Iterator[Rows]:
-        """The parts that the objects of a span have in the spans before it, or in those after
-        it."""
+        """The other parts of a span's objects: in the spans before it, or in those after."""
         parts, spans = self._parts([edge]), self._camera.spans
         for number in range(edge.number + step, len(spans) if step > 0 else -1, step):
             if not (_leading(parts) if step > 0 else parts["follows"] >= 0).any():
@@ -130,8 +129,7 @@ class Objects:
 
 
 def _leading(parts: Rows) -> NDArray[np.bool_]:
-    """What is passed over leads to no later part, or a burned-in clock would be one object for
-    ever."""
+    """What is passed over has no later part, or a burned-in clock would never end."""
     return parts["longest_rest"] > NEVER
 
 

@@ -57,8 +57,7 @@ def titles_of(
 
 
 def _sample(index: RecordingIndex, times: list[int]) -> Iterator[Segment]:
-    """Enough to know a camera by: its looks through a few days, and what it was recording at
-    `times`."""
+    """A camera's looks through a few days, and what it was recording at `times`."""
     last = len(index.head.days) - 1
     some = times[:: len(times) // _MOST_DAYS + 1]
     for day in sorted({0, last // 2, last, *(max(index.day_by(time), 0) for time in some)}):

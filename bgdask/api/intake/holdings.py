@@ -91,8 +91,7 @@ class Holdings:
         return found
 
     def held(self, entries: Iterable[Entry]) -> list[Held]:
-        """The segments that these files hold or held, each once and as it has been edited so
-        far."""
+        """The segments of these files, each once, with the edits made so far."""
         found: dict[object, Held] = {}
         for camera, day, file in (entry for entry in entries if entry.file.row >= 0):
             edit = self.edit(camera)

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 from bgdask.api.intake.holdings import Holdings
+from bgdask.io.archive.layer import Judge, Overlap
 from bgdask.io.archive.overlaps import true_lag
 from bgdask.io.archive.placed import NEW, is_there
-from bgdask.io.archive.placing import Judge, Overlap
 from bgdask.io.store.edit import IndexEdit
 from bgdask.runtime.pool import Crashed, Pool
 from bgdask.runtime.progress import progress

@@ -6,8 +6,9 @@ from functools import partial
 
 from bgdask.api.intake.holdings import Entry, Held, Holdings, stem_of
 from bgdask.api.intake.judge import Comparer
+from bgdask.io.archive.layer import Overlap
+from bgdask.io.archive.names import series_of
 from bgdask.io.archive.placed import PlacedSegment, Repeat
-from bgdask.io.archive.placing import Overlap, series_of
 from bgdask.io.footage.recording import NS, Content, Segment, Unusable
 from bgdask.io.footage.video.content import starts_with
 from bgdask.runtime.pool import Pool

@@ -163,3 +163,9 @@ def overlap_camera(camera: str, number: int) -> str:
 def view_of(camera: str) -> str:
     """The camera of which this one is an overlap camera, or else itself."""
     return camera.partition("--")[0]
+
+
+def series_of(source: str) -> tuple[str, str, str]:
+    """A file's folder, its series there, and its suffix."""
+    folder, _, name = source.rpartition("/")
+    return folder, series(name), suffix(name)

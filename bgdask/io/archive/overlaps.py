@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from bgdask.io.archive.layer import Overlap
 from bgdask.io.archive.placed import PlacedSegment
-from bgdask.io.archive.placing import Overlap
 from bgdask.io.archive.reader import FrameReader
 from bgdask.io.archive.timeline import Timeline
 from bgdask.io.footage.recording import NS, Segment

@@ -1,7 +1,7 @@
 """A segment's place on a camera's timeline, and the files that hold its frames."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -166,3 +166,19 @@ def interleaved(
         parts.append(placements[owner].part(taken[owner], taken[owner] + stop - start))
         taken[owner] += stop - start
     return parts
+
+
+def of_one_recording(one: Segment, other: Segment) -> bool:
+    """A folder of images is indexed a part at a time, so its parts differ in fingerprint."""
+    return one.source == other.source and bool(
+        one.images or (one.fingerprint, one.track) == (other.fingerprint, other.track)
+    )
+
+
+def rest_of(segment: Segment, stored: Sequence[PlacedSegment]) -> PlacedSegment:
+    """All of a new segment or, of one that has grown, the rows after those that are stored."""
+    placed = PlacedSegment.whole(segment)
+    for known in stored:
+        if known.segment.key == segment.key:
+            placed = known._replace(skip=0, row=NEW).part(known.skip + known.rows, segment.rows)
+    return placed

@@ -36,8 +36,7 @@ class Pruned:
     """By source. They save reading a file again, and go once it has."""
 
     def horizon(self, camera: str) -> int:
-        """Footage of a view may go to any of its cameras, so they share that of all but the
-        retired."""
+        """A view's cameras share the latest, as its footage may go to any of them."""
         own = (
             h
             for name, h in self.cameras.items()

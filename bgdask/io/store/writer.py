@@ -84,8 +84,7 @@ class Writer(Store):
             self.save_state(list(self.state.groups))
 
     def commit(self, staged: StagedSpan, outdated: Iterable[StoredSpan] = ()) -> None:
-        """Make a span's results part of the store, and mark those made from the old as
-        `outdated`."""
+        """Put a span's results in the store. The `outdated` were made from its old ones."""
         self._lock.check()
         if not (self.root / staged.record).is_file():
             raise BgdaskError(

@@ -13,8 +13,7 @@ from bgdask.results.search import Answer
 
 
 def boxes_in(answer: Answer, events: list[range]) -> Iterator[tuple[range, NDArray[np.void]]]:
-    """The rows of some events, a span at a time, with the boxes of what the query counts in
-    them."""
+    """The rows of some events, a span at a time, with the boxes that the query counts."""
     of_span = lru_cache(1)(lambda span: answer.boxed_objects.boxes(span))
     for rows in events:
         for span in answer.camera.spans_in(rows):

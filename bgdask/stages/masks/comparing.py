@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from bgdask.io.archive.layer import Overlap
 from bgdask.io.archive.overlaps import nearest
 from bgdask.io.archive.placed import PlacedSegment
-from bgdask.io.archive.placing import Overlap
 from bgdask.io.archive.reader import FrameReader
 from bgdask.io.archive.regions import ignored
 from bgdask.io.archive.spans import cut_spans

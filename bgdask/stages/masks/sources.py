@@ -1,5 +1,4 @@
-"""The recordings of a span and its margins: which are there, and what went wrong in reading
-them."""
+"""A span's recordings: which are there, and what went wrong in reading them."""
 
 from collections import Counter
 from collections.abc import Iterable

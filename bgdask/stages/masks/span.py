@@ -46,8 +46,7 @@ def _make(span: "_Passes") -> Processed:
 
 
 def _amend(span: "_Passes", earlier: Record, rebuild: Pass) -> Processed:
-    """Lay a rebuild over sound results, unless for want of footage it could only make them
-    worse."""
+    """Lay a rebuild over sound results, unless missing footage would only make them worse."""
     sources, version = span.sources, span.job.stage.version
     is_same = {made.recipe for made in earlier.made} == {
         rebuild.recipe

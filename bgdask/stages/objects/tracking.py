@@ -90,8 +90,7 @@ def resting_seconds(seen: Sightings, seconds: NDArray[np.float64]) -> NDArray[np
 
 
 def names(times: NDArray[np.int64]) -> NDArray[np.int64]:
-    """A number for each of some sightings: its millisecond, and its place among those of that
-    one."""
+    """A number for each sighting, from its millisecond and its place within that."""
     order = np.argsort(milliseconds := times // 10**6, kind="stable")
     places = np.empty(len(times), np.int64)
     places[order] = np.arange(len(times)) - milliseconds[order].searchsorted(milliseconds[order])

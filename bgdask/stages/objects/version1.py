@@ -80,8 +80,7 @@ def _converted(table: tables.Table, old: NDArray[np.void], span: Span, start: in
 def _continuations(
     before: NDArray[np.void], after: NDArray[np.void], rows: int, lead: float
 ) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """Objects that end with one span, and those that they go on as in the next, `lead` seconds
-    on."""
+    """Pairs of an object that ends one span, and one that starts the next, `lead` later."""
     tails = np.flatnonzero((before["end"] > lead - _JOIN_SECONDS) | (before["last"] == rows - 1))
     heads = np.flatnonzero(after["start"] < _JOIN_SECONDS)
     if not (len(tails) and len(heads)):
