@@ -19,21 +19,14 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.store import timed
+from benchmarks.week import add_camera, mark_done, new_store, segment_of
 from bgdask.demo.street import Street
 from bgdask.io.archive.clock import from_name
 from bgdask.io.archive.discover import discover
-from bgdask.io.archive.index import index_recording
+from bgdask.io.archive.names import stem
 from bgdask.io.archive.reader import open_footage
-from bgdask.io.archive.spans import SPAN_SECONDS
-from bgdask.io.files.location import locate
-from bgdask.io.footage.recording import Recording
-from bgdask.io.store.index import RecordingIndex
-from bgdask.io.store.records import Record
-from bgdask.io.store.staged import StagedSpan
-from bgdask.io.store.state import Recipe, State
-from bgdask.io.store.writer import writing
-from bgdask.models.classifier import Classifier
-from bgdask.settings import Settings
+from bgdask.io.store.records import MASKS, Record
+from bgdask.stages.pipeline import STAGES
 
 CAMERAS, TAKES, FPS, SECONDS = 4, 25, 25, 2
 
@@ -82,28 +75,17 @@ def again(folder: Path, sizes: tuple[int, ...]) -> None:
 
 def _mark_done(footage: Path, store: Path) -> None:
     """A store whose spans are done but hold no masks, which a second run does not read."""
-    recipe, root = Recipe(Settings.of(), Classifier.load().to_json()), locate(store)
-    takes, recordings = {}, []
-    for source in discover([footage]).sources:
-        take = Path(source.url).stat().st_ino
-        if take not in takes:
-            takes[take] = index_recording(source, recipe.settings).segments[0]
-        start = from_name(source.url, "UTC", None)
-        segment = replace(takes[take], source=source.url, **start._asdict())
-        recordings.append(Recording(source.url, source.fingerprint, "ok", "", (segment,)))
-    with writing(root, "run", State.new(recipe, SPAN_SECONDS)) as writer:
-        ledgers = {}
-        for camera in range(CAMERAS):
-            own = recordings[camera::CAMERAS]
-            ledgers[f"cam{camera}"] = RecordingIndex(
-                {r.source: r for r in own}, [r.segments[0] for r in own]
-            )
-        writer.lay_out(recipe, ledgers, [], (0, 0))
-        for name in ledgers:
-            for span in writer.camera(name).spans:
-                draft = StagedSpan(root, name, span)
-                draft.finish(Record(), {})
-                writer.commit(draft)
+    takes, segments = {}, []
+    with new_store(store) as writer:
+        for source in discover([footage]).sources:
+            take = Path(source.url).stat().st_ino
+            if take not in takes:
+                takes[take] = segment_of(Path(source.url))
+            start = from_name(stem(source.url), writer.settings)
+            segments.append(start.set_on(replace(takes[take], source=source.url)))
+        for number in range(CAMERAS):
+            camera = add_camera(writer, f"cam{number}", segments[number::CAMERAS])
+            mark_done(camera, Record(STAGES[MASKS].version), {})
 
 
 def cpu_seconds(items: Callable[[], Iterator[object]]) -> float:

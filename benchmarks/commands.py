@@ -31,6 +31,9 @@ for path in pathlib.Path(sys.argv[1]).iterdir(): PIL.Image.open(path).load()"""
 READ_MASKS = """import sys, xarray
 for camera in xarray.open_datatree(sys.argv[1], engine="zarr").children.values():
     for row in range(0, len(camera.mask), 256): camera.mask[row : row + 256].values"""
+OPEN = """import sys, bgdask
+(camera,) = bgdask.status(sys.argv[1]).cameras
+bgdask.open(sys.argv[1], camera.camera)["mask"].data.max().compute()"""
 ENCODE = """import sys, av
 with av.open(sys.argv[1]) as video, av.open(sys.argv[2], "w") as out:
     size = {"width": video.streams[0].width, "height": video.streams[0].height}
@@ -76,6 +79,14 @@ def runs(times: int, out: Path) -> Iterator[Row]:
         yield f"`run`, {name}", ours, "decoding", python(SCRIPT, "-", *videos).seconds
 
 
+def pruning(times: int, out: Path) -> Iterator[Row]:
+    """Of the store that `runs` left of the short files. All that stays is moved."""
+    store = out / "20 two-second files"
+    verify = command("verify", store).seconds
+    prune = command("prune", store, "--before", "2024-01-31 12:00:10").seconds
+    yield "`prune`, 10 s of the two-second files", prune, "`verify`", verify
+
+
 def labelled(times: int, out: Path) -> Iterator[Row]:
     folder = sequence(200 * times)
     run = command("run", folder / "input", "--out", out / "images").seconds
@@ -107,6 +118,8 @@ def stores(times: int, out: Path) -> Iterator[Row]:
     yield "`run --keep-frames`", keeping, "`run`", run
     yield "`rebuild`, from kept frames", command("rebuild", kept).seconds, "`run`", run
     yield "`rebuild`", command("rebuild", store).seconds, "`run`", run
+    objects = command("rebuild", store, "--stage", "objects").seconds
+    yield "`rebuild --stage objects`", objects, "`run`", run
 
 
 def answers(times: int, out: Path) -> Iterator[Row]:
@@ -118,6 +131,7 @@ def answers(times: int, out: Path) -> Iterator[Row]:
     for name in "status", "verify", "events":
         yield f"`{name}`", command(name, store).seconds, *reading
     yield "`bgdask.events`", seconds(lambda: bgdask.events(store)), *reading
+    yield "`bgdask.open`, reading the masks", python("-c", OPEN, store).seconds, *reading
     floors = {"clips": decoding, "overlay": encoding}
     for kind in KINDS:
         export = command("export", store, kind, "--out", out / kind).seconds
@@ -144,7 +158,8 @@ def main() -> None:
     compile_kernels()
     warm_up()
     measure(1, stores, answers, labelled, roads)  # Compiles their kernels, and wakes S3.
-    small, large = (measure(times, stores, answers, runs, labelled, roads) for times in (1, 10))
+    groups = stores, answers, runs, pruning, labelled, roads
+    small, large = (measure(times, *groups) for times in (1, 10))
     lines = [
         "| job | seconds | ten times as much | beside | seconds | ten times as much |",
         "|---" * 6 + "|",

@@ -1,7 +1,7 @@
 """The speed of questions: `python -m benchmarks.events FOLDER [VIDEO [DVR_SCAN]]`.
 
-Inputs are made in FOLDER if they are not there. With a VIDEO, the share of `run` that summarising
-takes is measured on it, and with the path of the `dvr-scan` program, two questions are put to both.
+Inputs are made in FOLDER if they are not there. With a VIDEO, the share of `run` that objects take
+is measured on it, and with the path of the `dvr-scan` program, two questions are put to both.
 """
 
 import json
@@ -10,12 +10,15 @@ import sys
 import time
 from pathlib import Path
 
-from bgdask.stages.objects.summarise import Summariser
-
 from benchmarks.timing import command, program
 from benchmarks.week import WEEK, repeat
 from bgdask.demo.street import Street
 from bgdask.io.store import Store
+from bgdask.io.store.records import OBJECTS
+from bgdask.stages.masks.blobs import BlobFinder
+from bgdask.stages.objects.span import find_objects, read_blobs
+from bgdask.stages.pipeline import STAGES
+from bgdask.stages.plan import job_for
 
 WEEKS = {
     "a passer-by a minute": Street(640, 360, walkers=0.12, cars=0.025),
@@ -42,19 +45,21 @@ def report_a_week(folder: Path) -> None:
     print(f"the first week's report: {page.stat().st_size / 1e6:.0f} MB in {made.seconds:.1f} s")
 
 
-def summarising(store: Path) -> tuple[float, int]:
-    """The CPU seconds that summarising a store's masks takes, and their pixels."""
+def finding_objects(store: Path) -> tuple[float, int]:
+    """The CPU seconds that it takes to find and follow a store's blobs, and its pixels."""
     (camera,) = Store.open(store).cameras.values()
     seconds = 0.0
     for span in camera.spans:
-        summariser = Summariser(camera.shape, camera.timeline.times(span.rows) / 1e9)
-        for first in range(0, len(span.rows), 32):
-            masks = camera.masks(span.rows[first : first + 32])
+        finder = BlobFinder(camera.shape)
+        for mask, at in zip(camera.iter_masks(span.rows), camera.rows(span.rows).time, strict=True):
             seconds -= time.process_time()
-            summariser.add(first, masks)
+            finder.add(mask, at)
             seconds += time.process_time()
         seconds -= time.process_time()
-        summariser.tables()
+        finder.table()
+        job = job_for(camera, STAGES[OBJECTS], span)
+        rows = job.timeline.rows(range(len(job.timeline)))
+        find_objects(job, rows, read_blobs(job, rows.time))
         seconds += time.process_time()
     return seconds, len(camera) * camera.shape[0] * camera.shape[1]
 
@@ -63,10 +68,10 @@ def ask_twice(video: Path, store: Path, dvr_scan: str | None) -> None:
     """When did anything move, and then, when did anything move in the bottom left quarter?"""
     shutil.rmtree(store, ignore_errors=True)
     run = command("run", video, "--out", store)
-    summarising(store)  # Loads the kernels.
-    seconds, pixels = summarising(store)
+    finding_objects(store)  # Loads the kernels.
+    seconds, pixels = finding_objects(store)
     share = seconds / (run.cpu - seconds)
-    print(f"summarising: {seconds / pixels * 1e9:.2f} ns a pixel, which adds {share:.1%} to run")
+    print(f"objects: {seconds / pixels * 1e9:.2f} ns a pixel, which adds {share:.1%} to run")
 
     height, width = next(iter(Store.open(store).cameras.values())).shape
     corners = 0, height // 2, width // 2, height // 2, width // 2, height - 1, 0, height - 1

@@ -1,10 +1,8 @@
 """A month of a hundred cameras, driven through the real plan and scheduler with stand-in tasks."""
 
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from datetime import UTC, datetime
 from pathlib import Path
 from unittest.mock import patch
 
@@ -12,35 +10,32 @@ import numpy as np
 import psutil
 
 from benchmarks.footage import made
+from benchmarks.week import START, add_camera, new_store, segment_of
 from bgdask.api import spans
 from bgdask.demo.street import encode
-from bgdask.io.archive.discover import discover
-from bgdask.io.archive.index import index_recording
+from bgdask.io.archive import placed
 from bgdask.io.archive.spans import SPAN_SECONDS
-from bgdask.io.files.location import locate
 from bgdask.io.footage.recording import NS
 from bgdask.io.footage.window import WINDOW
-from bgdask.io.store.index import RecordingIndex
-from bgdask.io.store.state import Recipe, State
-from bgdask.io.store.writer import Writer, writing
+from bgdask.io.store import Store, coordinates
+from bgdask.io.store.records import MASKS
+from bgdask.io.store.writer import Writer
 from bgdask.kernels.forms import POSE
-from bgdask.models.classifier import Classifier
 from bgdask.runtime.pool import connect
-from bgdask.settings import Compute, Settings
+from bgdask.settings import Compute
 from bgdask.stages.masks import span
-from bgdask.stages.masks.span import Job, Processed
-from bgdask.stages.plan import Plan, SpanTask, unfinished, widest_margins
+from bgdask.stages.plan import Choice, Plan, unfinished
+from bgdask.stages.stage import Processed, SpanJob, Worker
 
 CAMERAS, HOURS, FPS, SHAPE = 100, 30 * 24, 25, (16, 16)
 SECONDS = 45
-START = round(datetime(2024, 1, 1, tzinfo=UTC).timestamp())
 
 
-def nothing(task: SpanTask, job: Job) -> Processed:
-    return Processed(None, Counter())
+def nothing(job: SpanJob, worker: Worker) -> Processed:
+    return Processed(None)
 
 
-def blank(task: SpanTask, job: Job) -> Processed:
+def blank(job: SpanJob, worker: Worker) -> Processed:
     """All the files of a real span, for the driver to commit, with nothing decoded or modelled."""
 
     class Blank:
@@ -52,57 +47,45 @@ def blank(task: SpanTask, job: Job) -> Processed:
             for first in self.rows[::WINDOW]:
                 yield first, np.zeros((min(WINDOW, self.rows.stop - first), *SHAPE), np.uint8)
 
-    span.Subtraction = Blank
-    return span.process_span(task._replace(checked=frozenset(task.timeline.sources(task.own))), job)
-
-
-def ledgers() -> dict[str, RecordingIndex]:
-    """Files of an hour, which exist only as their entries."""
-    grey = np.zeros((*SHAPE, 3), np.uint8)
-    hour = made("hour.mp4", lambda path: encode(path, [grey] * (3600 * FPS), FPS))
-    indexed = index_recording(discover([hour]).sources[0], Settings.of())
-    cameras = {}
-    for name in (f"camera{number:03}" for number in range(CAMERAS)):
-        clips = [
-            replace(indexed.clips[0], source=f"/archive/{name}/{at}.mp4", clock=at * NS)
-            for at in range(START, START + 3600 * HOURS, 3600)
-        ]
-        recordings = {c.source: replace(indexed, source=c.source, clips=(c,)) for c in clips}
-        cameras[name] = RecordingIndex(recordings, clips)
-    return cameras
+    span.Subtraction, placed.is_present = Blank, lambda *_: True
+    return job.stage.process(job, worker)
 
 
 def lay_out(root: Path) -> None:
-    recipe = Recipe(Settings.of(), Classifier.load().to_json())
-    with writing(locate(root), "run", State.new(recipe, SPAN_SECONDS)) as store:
-        store.lay_out(recipe, ledgers(), [], widest_margins(store.state))
+    """Files of an hour, which exist only as their entries. Their rows get no coordinates."""
+    grey = np.zeros((*SHAPE, 3), np.uint8)
+    hour = segment_of(made("hour.mp4", lambda path: encode(path, [grey] * (3600 * FPS), FPS)))
+    starts = range(first := round(START.timestamp()), first + 3600 * HOURS, 3600)
+    with new_store(root) as store, patch.object(coordinates, "NAMES", ()):
+        for name in (f"camera{number:03}" for number in range(CAMERAS)):
+            files = [replace(hour, source=f"/{name}/{at}.mp4", clock=at * NS) for at in starts]
+            add_camera(store, name, files)
 
 
 class TimedPlan(Plan):
-    """Ends after some seconds, and notes the time, CPU time and memory as each task is drawn."""
+    """Ends after some seconds, and notes the time, CPU time and memory as spans are drawn."""
 
-    def __init__(self, store: Writer, seconds: float) -> None:
-        super().__init__(store, unfinished)
-        self.seconds, self.drawn, self.samples = seconds, 0, []
+    def __init__(self, store: Store, choose: Choice, seconds: float) -> None:
+        super().__init__(store, choose)
+        self.end, self.drawn, self.samples = time.monotonic() + seconds, 0, []
 
-    def __iter__(self) -> Iterator[SpanTask]:
-        driver, end = psutil.Process(), time.monotonic() + self.seconds
-        for task in super().__iter__():
-            if self.drawn % 10 == 0:
-                now = time.monotonic()
-                self.samples.append(
-                    (self.drawn, now, time.process_time(), driver.memory_info().rss)
-                )
-                if now > end:
-                    return
-            self.drawn += 1
-            yield task
+    def jobs(self) -> Iterator[SpanJob]:
+        driver = psutil.Process()
+        for job in super().jobs():
+            if (now := time.monotonic()) > self.end:
+                return
+            self.drawn += job.stage.name == MASKS
+            if job.stage.name == MASKS and self.drawn % 10 == 0:
+                memory = driver.memory_info().rss
+                self.samples.append((self.drawn, now, time.process_time(), memory))
+            yield job
 
 
 def drive(store: Writer, stand_in: Callable, seconds: float) -> None:
-    plan = TimedPlan(store, seconds)
-    with connect(Compute(workers=8)) as pool, patch.object(spans, "_on_worker", stand_in):
-        spans.process(pool, store, plan, tile=None)
+    with connect(Compute(workers=8)) as pool:
+        plan = TimedPlan(store, unfinished, seconds)
+        with patch.multiple(spans, _on_worker=stand_in, Plan=lambda *_: plan):
+            spans.process(pool, store, [unfinished], tile=None)
     samples = np.array(plan.samples)
     tasks, wall, cpu, _ = samples[-1] - samples[len(samples) // 5]
     print(f"{stand_in.__name__}: {plan.drawn:,} spans, {tasks / wall:.0f} a second;", end=" ")
@@ -112,11 +95,9 @@ def drive(store: Writer, stand_in: Callable, seconds: float) -> None:
 
 
 def measure(folder: Path) -> None:
-    root = locate(folder / "store")
     with connect(Compute(workers=1)) as pool:  # Not in this process, whose memory is measured.
         list(pool.map(lay_out, [folder / "store"]))
     print(f"{CAMERAS * HOURS * 3600 // SPAN_SECONDS:,} spans of {SPAN_SECONDS} s")
-    recipe = Recipe(Settings.of(), Classifier.load().to_json())
-    with writing(root, "run", State.new(recipe, SPAN_SECONDS)) as store:
+    with new_store(folder / "store") as store:
         drive(store, nothing, SECONDS)
         drive(store, blank, SECONDS / 3)

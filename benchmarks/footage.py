@@ -19,7 +19,7 @@ VTEST = Path("/usr/share/doc/opencv-doc/examples/data/vtest.avi")
 X264 = {"crf": 23, "g": 250}
 """x264's own defaults."""
 
-ShardedArray = Iterator[np.ndarray]
+Pictures = Iterator[np.ndarray]
 
 
 def made(name: str, make: Callable[[Path], object]) -> Path:
@@ -33,7 +33,7 @@ def made(name: str, make: Callable[[Path], object]) -> Path:
     return path
 
 
-def video(name: str, pictures: Callable[[], ShardedArray], fps: float = 25) -> Path:
+def video(name: str, pictures: Callable[[], Pictures], fps: float = 25) -> Path:
     return made(f"{name}.mp4", lambda path: encode(path, pictures(), fps, **X264))
 
 
@@ -66,14 +66,14 @@ def looped(source: Path, pixels: float) -> Path:
     return made(f"{source.stem}-x{times}.mp4", repeat)
 
 
-def enlarged(folder: Path, scale: float) -> ShardedArray:
+def enlarged(folder: Path, scale: float) -> Pictures:
     for path in sorted(folder.iterdir()):
         with Image.open(path) as picture:
             size = round(picture.width * scale), round(picture.height * scale)
             yield np.asarray(picture.resize(size, Image.Resampling.BICUBIC))
 
 
-def decoded(path: Path) -> ShardedArray:
+def decoded(path: Path) -> Pictures:
     with av.open(path) as file:
         yield from (frame.to_ndarray(format="rgb24") for frame in file.decode(video=0))
 
@@ -102,7 +102,7 @@ def quiet(seconds: float = 90) -> list[Path]:
 def restless() -> list[Path]:
     """The worst case: a picture that scrolls, so that every block is scored in every frame."""
 
-    def scrolling(name: str, step: int) -> ShardedArray:
+    def scrolling(name: str, step: int) -> Pictures:
         scene = next(enlarged(DATA / "labelled" / name / "input", 2))
         return (np.roll(scene, (n * 3, n * step), (0, 1)) for n in range(480))
 

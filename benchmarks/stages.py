@@ -12,10 +12,8 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-from bgdask.stages.objects.summarise import Summariser
-from distributed import Client
-
 import bgdask
+from benchmarks.timing import workers_here
 from bgdask.api import spans
 from bgdask.io.archive.reader import open_footage
 from bgdask.io.footage import window
@@ -25,8 +23,10 @@ from bgdask.models.background import Background
 from bgdask.models.classifier import Workspace
 from bgdask.runtime.tiles import on_threads
 from bgdask.stages.masks import subtract
+from bgdask.stages.masks.blobs import BlobFinder
 from bgdask.stages.masks.sink import MaskSink
 from bgdask.stages.masks.subtract import warm_up
+from bgdask.stages.objects import span as objects
 from bgdask.tasks import Parallel, Task
 
 STAGES = {
@@ -39,7 +39,8 @@ STAGES = {
     "SKDA": [(Background, "learn")],
     "SVM": [(Background, "score")],
     "context": [(Workspace, "decide")],
-    "summarise": [(Summariser, "add"), (Summariser, "tables")],
+    "blobs": [(BlobFinder, "add"), (BlobFinder, "table")],
+    "objects": [(objects, "process")],
     "store": [(MaskSink, "add"), (StagedSpan, "patch")],
 }
 
@@ -86,15 +87,7 @@ def profile(videos: list[Path]) -> dict[str, float]:
                     patch.object(owner, name, watch.timed(getattr(owner, name), stage, laps))
                 )
         stack.enter_context(patch.object(spans, "on_threads", partial(watch.on_threads, laps=laps)))
-        stack.enter_context(
-            Client(
-                processes=False,
-                threads_per_worker=2,
-                protocol="tcp",
-                dashboard_address="127.0.0.1:0",
-                host="127.0.0.1",
-            )
-        )
+        stack.enter_context(workers_here())
         folder, started = stack.enter_context(tempfile.TemporaryDirectory()), time.process_time()
         bgdask.run(videos, Path(folder, "store"))
         total = time.process_time() - started

@@ -18,7 +18,8 @@ from bgdask.demo.street import Street
 from bgdask.io.archive.reader import open_footage
 from bgdask.io.files.location import locate
 from bgdask.io.store import Store, variables
-from bgdask.io.store.transaction import Appender, Transaction
+from bgdask.io.store.records import MASKS, Span
+from bgdask.io.store.staged import StagedSpan
 
 
 def repeated(folder: Path, clip: Path | None, seconds: float, size: tuple[int, int]) -> Path:
@@ -60,10 +61,11 @@ def write(folder: Path, _clip: Path | None) -> None:
     shutil.rmtree(root, ignore_errors=True)
 
     started = time.process_time()
-    appender = Appender(change := Transaction(locate(root)), "camera", array, rows)
+    staged = StagedSpan(locate(root), "camera", Span(0, 0, rows), MASKS)
+    appender = staged.appender(array)
     for _ in rows[:: len(window)]:
         appender.append(array.encode(window))
-    change.commit()
+    staged.transaction.commit()
     ours = time.process_time() - started
 
     peer = zarr.create_array(

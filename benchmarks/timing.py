@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 import psutil
+from distributed import Client
 
 
 class Cost(NamedTuple):
@@ -39,6 +40,12 @@ def python(*arguments: object, **options: object) -> Cost:
 
 def command(*arguments: object, **options: object) -> Cost:
     return python("-m", "bgdask", *arguments, **options)
+
+
+def workers_here() -> Client:
+    """While it is open, jobs run on two threads of this process."""
+    local = {"protocol": "tcp", "dashboard_address": "127.0.0.1:0", "host": "127.0.0.1"}
+    return Client(processes=False, threads_per_worker=2, **local)
 
 
 def _children_cpu() -> float:
