@@ -291,3 +291,14 @@ def test_a_camera_whose_index_is_lost_stops_no_other(store, files, tmp_path, los
     bgdask.prune(store, camera="gate", retire=True)
     assert bgdask.run(tmp_path / "footage", store).cameras == {"gate": 900, "yard": 80}
     assert bgdask.verify(store).exit_status == 0
+
+
+def test_a_file_that_has_grown_and_been_copied_gives_all_its_frames_once(tmp_path):
+    path = save(tmp_path / "footage" / "the live folder" / name(0, "ts"), 0)
+    whole = path.read_bytes()
+    path.write_bytes(whole[: len(whole) // 2])
+    bgdask.run(path, tmp_path / "store")
+    for each in path, tmp_path / "footage" / path.name:
+        each.write_bytes(whole)
+    assert bgdask.run(tmp_path / "footage", tmp_path / "store").cameras == {"gate": SECONDS * FPS}
+    assert [recording.state for recording in bgdask.status(tmp_path / "store")] == ["done"] * 2

@@ -194,3 +194,20 @@ def test_prune_survives_a_kill(request, tmp_path, place, stride):
         assert contents(store) == contents(whole)
         store.delete_tree()
     assert step > 100
+
+
+@pytest.mark.parametrize(("pruned", "coming"), [("20990101", "today"), ("20240131", "20000101")])
+def test_footage_outside_the_pruned_time_is_still_taken_up(tmp_path, pruned, coming):
+    """A clock may have been set far ahead, or be reset."""
+
+    def record(day, first):
+        soon = f"{datetime.now(UTC) + timedelta(minutes=5):%Y%m%d_%H%M%S}"
+        name = soon if day == "today" else f"{day}_120000"
+        return stores.record(tmp_path, first, first + 10).rename(tmp_path / f"gate_{name}.mp4")
+
+    first = [record("20240101", 0), record(pruned, 10)]
+    bgdask.run(first, tmp_path / "store")
+    bgdask.prune(tmp_path / "store", camera="gate", retire=True)
+    assert bgdask.run([*first, record(coming, 20)], tmp_path / "store").cameras == {
+        "gate": 10 * FPS
+    }

@@ -88,22 +88,23 @@ def add_to_view(
         new = [s for s in new if homes.get(s.key, view) != name]
         if not (waiting or new) or (holdings.store and name in holdings.store.broken):
             break
-        horizon = holdings.pruned.horizon(name)
-        old = {
-            s.key
-            for s in waiting
-            if s.clock is not None and stated(s) + (s.duration - s.period / 2) * NS <= horizon
-        }
+        pruned = holdings.pruned.period(name)
+        old = {segment.key for segment in waiting if _ends_in(segment, pruned)}
         for segment in (each for each in waiting if each.key in old):
             holdings.pruned.bury(segment, clocked=True)
         too_old += len(old)
         waiting = [segment for segment in waiting if segment.key not in old]
         if waiting:
-            waiting = _add(holdings.edit(name), comparer, waiting, horizon)
+            waiting = _add(holdings.edit(name), comparer, waiting, pruned)
     return too_old
 
 
-def _add(edit: IndexEdit, comparer: Comparer, new: list[Segment], horizon: int) -> list[Segment]:
+def _ends_in(segment: Segment, period: range) -> bool:
+    last = stated(segment) + round((segment.duration - segment.period) * NS)
+    return segment.clock is not None and last in period
+
+
+def _add(edit: IndexEdit, comparer: Comparer, new: list[Segment], pruned: range) -> list[Segment]:
     """Returns those that are refused."""
     timeline = edit.index.timeline
     latest = [
@@ -120,7 +121,7 @@ def _add(edit: IndexEdit, comparer: Comparer, new: list[Segment], horizon: int) 
     else:
         edit.reach(len(edit.index.head.days), len(edit.index.head.days))
     placing = comparer.settle(partial(place, new, comparer.judge(edit), edit.placements))
-    kept = (_as_stored(placed, as_indexed, horizon) for placed in placing.placements)
+    kept = (_as_stored(placed, as_indexed, pruned) for placed in placing.placements)
     edit.placements = [placed for placed in kept if placed.rows]
     # A repeat that has been moved is found again, and its old path is of no more use.
     again = {repeat.segment.digest for repeat in placing.repeats}
@@ -130,7 +131,7 @@ def _add(edit: IndexEdit, comparer: Comparer, new: list[Segment], horizon: int) 
 
 
 def _as_stored(
-    placed: PlacedSegment, as_indexed: Mapping[SegmentKey, Segment], horizon: int
+    placed: PlacedSegment, as_indexed: Mapping[SegmentKey, Segment], pruned: range
 ) -> PlacedSegment:
     """Less any rows of a pruned time.
 
@@ -140,4 +141,4 @@ def _as_stored(
         return placed
     if not placed.clocked:
         return placed._replace(segment=as_indexed.get(placed.segment.key, placed.segment))
-    return placed.part(placed.rows_before(horizon), placed.rows)
+    return placed.part(placed.rows_before(pruned.stop) * (placed.last >= pruned.start), placed.rows)

@@ -46,8 +46,8 @@ def recognise(
     left: list[tuple[Segment, str | None]] = []
     for segment in rest:
         held = found.get(segment.key) or converted.get(segment.key)
-        if held is None:
-            left.append((segment, None))
+        if held is None or held.edit.at(held.placed.row).segment.rows > held.placed.segment.rows:
+            left.append((segment, None))  # If another file has grown it, placing compares the two.
         elif segment.key in found or held.placed.may_grow_to(segment):
             left += _grow(held, segment)
         elif segment.rows == held.placed.segment.rows:

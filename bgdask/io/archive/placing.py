@@ -6,7 +6,7 @@ What is stored keeps its times. New footage goes before, between and after it.
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from bgdask.io.archive.doubts import by_clock, stated
 from bgdask.io.archive.layer import Judge, Layer
 from bgdask.io.archive.names import series_of
 from bgdask.io.archive.placed import NEW, PlacedSegment, Repeat, interleaved
-from bgdask.io.footage.recording import GAP_SECONDS, NS, Segment
+from bgdask.io.footage.recording import GAP_SECONDS, NS, Segment, SegmentKey
 
 
 class Placing(NamedTuple):
@@ -28,7 +28,7 @@ class Placing(NamedTuple):
 
 def place(new: Iterable[Segment], judge: Judge, stored: Sequence[PlacedSegment] = ()) -> Placing:
     """Footage with a clock and footage without one never share a camera."""
-    new, copies = _without_copies(list(new))
+    new, copies = _without_copies(list(new), {placed.segment.key for placed in stored})
     clocked = stored[-1].clocked if stored else any(each.clock is not None for each in new)
     ours = [each for each in new if (each.clock is not None) == clocked]
     if clocked:
@@ -42,10 +42,14 @@ def place(new: Iterable[Segment], judge: Judge, stored: Sequence[PlacedSegment] 
                 placed = placed.with_copy(copy)
             placing.placements[number] = placed
     placing.refused.extend(copy for each in [*placing.refused] for copy in copies.get(each.key, ()))
+    for segment, note, time in [*placing.repeats]:
+        placing.repeats.extend(Repeat(copy, note, time) for copy in copies.get(segment.key, ()))
     return placing
 
 
-def _without_copies(segments: list[Segment]) -> tuple[list[Segment], dict[Any, list[Segment]]]:
+def _without_copies(
+    segments: list[Segment], grown: set[SegmentKey]
+) -> tuple[list[Segment], dict[SegmentKey, list[Segment]]]:
     """Set aside the copies of each, unless they have another clock.
 
     Equal files of one series without a clock are a still scene, and all stay.
@@ -60,6 +64,7 @@ def _without_copies(segments: list[Segment]) -> tuple[list[Segment], dict[Any, l
         group.sort(
             key=lambda s: (s.clock is None, -sizes[family[s.source]], len(s.source), s.source)
         )
+        group.sort(key=lambda segment: segment.key not in grown)
         originals = {group[0].clock: group[0]}
         for each in group[1:]:
             if each.clock is None and family[each.source] != family[group[0].source]:

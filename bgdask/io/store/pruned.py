@@ -13,8 +13,9 @@ from bgdask.io.store.schema.recordings import SEGMENT
 class Horizon(NamedTuple):
     """It outlasts its camera."""
 
-    before: int | None
-    """Frames of the camera that are older than this are left out. None without a clock."""
+    since: int
+    before: int
+    """Frames of the camera between these times are left out. Both are 0 without a clock."""
     retired: bool
     """No more footage is expected."""
     sample: Segment
@@ -35,14 +36,14 @@ class Pruned:
     files: dict[str, Tombstone] = field(default_factory=dict)
     """By source. They save reading a file again, and go once it has."""
 
-    def horizon(self, camera: str) -> int:
-        """A view's cameras share the latest, as its footage may go to any of them."""
-        own = (
+    def period(self, camera: str) -> range:
+        """In nanoseconds. A view's cameras share theirs, as its footage may go to any of them."""
+        own = [
             h
             for name, h in self.cameras.items()
-            if name == camera or (view_of(name) == view_of(camera) and not h.retired)
-        )
-        return max((horizon.before or 0 for horizon in own), default=0)
+            if h.before and (name == camera or (view_of(name) == view_of(camera) and not h.retired))
+        ]
+        return range(min(h.since for h in own), max(h.before for h in own)) if own else range(0)
 
     def bury(self, segment: Segment, clocked: bool, rows: slice = slice(None)) -> None:
         images = self.files[segment.source].images if segment.source in self.files else {}
@@ -60,7 +61,7 @@ def sample_of(segment: Segment) -> Segment:
 
 PRUNED = record(
     Pruned,
-    cameras=map_of(record(Horizon, before=optional(INTEGER), retired=FLAG, sample=SEGMENT)),
+    cameras=map_of(record(Horizon, since=INTEGER, before=INTEGER, retired=FLAG, sample=SEGMENT)),
     files=map_of(
         record(Tombstone, fingerprint=TEXT, digest=optional(INTEGER), images=map_of(INTEGER))
     ),

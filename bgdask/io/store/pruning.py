@@ -1,5 +1,6 @@
 """Remove a camera's oldest rows, and all that was made from them."""
 
+import time
 from collections import Counter
 from dataclasses import replace
 
@@ -39,9 +40,12 @@ def without_first(camera: StoredCamera, rows: int, pruned: Pruned, margins: Marg
         if not edit.placements or repeat.time + repeat.segment.duration * NS <= before:
             pruned.bury(repeat.segment, last.clocked)
             edit.repeats.remove(repeat)
-    pruned.cameras[camera.name] = Horizon(
-        before if last.clocked else None, False, sample_of(last.segment)
-    )
+    # A clock that was set to the future must not keep out the footage that is still to come.
+    since, before = timeline.time_of(0), min(before, time.time_ns())
+    if (earlier := pruned.cameras.get(camera.name)) and earlier.before:
+        since, before = min(since, earlier.since), max(before, earlier.before)
+    period = (since, before) if last.clocked and since < before else (0, 0)
+    pruned.cameras[camera.name] = Horizon(*period, False, sample_of(last.segment))
     return Layout(edit.finish(camera.state.span_seconds), camera, margins)
 
 

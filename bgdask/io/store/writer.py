@@ -174,7 +174,7 @@ class Writer(Store):
         if not moving:
             return
         transaction = Transaction(self.root)
-        for each in moving:
+        for each in (each for each in moving if each.camera in self.cameras):
             camera = self.camera(each.camera)
             for batch in each.batches(camera.index, camera.group):
                 batch.then()
