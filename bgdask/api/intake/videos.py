@@ -38,19 +38,18 @@ def recognise(
         lambda: [comparer.judge(h.edit)(Overlap(h.placed.segment, s, 0)) for s, h in pairs]
     )
     converted = {
-        s.key: h
-        for (s, h), lag in zip(pairs, lags, strict=True)
-        if lag is not None and abs(lag) < 1e-3
+        s.key: (h, lag) for (s, h), lag in zip(pairs, lags, strict=True) if lag is not None
     }
 
     left: list[tuple[Segment, str | None]] = []
     for segment in rest:
-        held = found.get(segment.key) or converted.get(segment.key)
+        held, lag = converted.get(segment.key) or (found.get(segment.key), 0)
+        in_step = abs(lag) < segment.period / 2
         if held is None or held.edit.at(held.placed.row).segment.rows > held.placed.segment.rows:
             left.append((segment, None))  # If another file has grown it, placing compares the two.
-        elif segment.key in found or held.placed.may_grow_to(segment):
+        elif segment.key in found or (in_step and held.placed.may_grow_to(segment)):
             left += _grow(held, segment)
-        elif segment.rows == held.placed.segment.rows:
+        elif in_step and segment.rows == held.placed.segment.rows:
             held.update(partial(PlacedSegment.with_copy, copy=segment))
         elif segment.duration <= held.placed.segment.duration + 1:
             note = f"all its frames are left out: {held.placed.segment.source} covers the same time"

@@ -96,7 +96,9 @@ def _aligned(old: _Grids, new: _Grids, lead: float, overlap: Overlap) -> float |
     theirs, ours = old.change(), new.change()
     if not (old.lasts(theirs) or new.lasts(ours)):
         return lead if overlap.is_namesake and new.known.any() else None
+    # A change of rate may also delay the frames a little, so they can come before the old ones.
     near = old.seconds - new.seconds[0]
+    near = np.append(near, 2 * near[0] - near)
     leads = sorted(
         {lead, *near[abs(near - lead) <= overlap.slack].tolist()}, key=lambda x: abs(x - lead)
     )
