@@ -110,7 +110,7 @@ def _copy_of(store: Path) -> Iterator[Path]:
 
 def nights(count: int, kept: int, folder: Path, deleting: bool) -> None:
     """Ten seconds of footage a night. If `deleting`, a file goes when its time is pruned."""
-    street, files, store = Street(160, 120, seconds=10 * count), [], folder / "store"
+    street, files, store = Street(96, 72, seconds=10 * count), [], folder / "store"
     for night in range(count):
         start, frames = START + timedelta(days=night), 10 * round(street.fps)
         path = folder / "footage" / f"{CAMERA}_{start:%Y%m%d_%H%M%S}.mp4"
@@ -120,7 +120,7 @@ def nights(count: int, kept: int, folder: Path, deleting: bool) -> None:
             files[night - kept].unlink()
         bgdask.prune(store, before=(start - timedelta(days=kept - 1)).date())
     bgdask.run(files[-kept:], folder / "fresh")
-    assert bgdask.events(store) == bgdask.events(folder / "fresh")
+    assert bgdask.status(store) == bgdask.status(folder / "fresh")
     print(f"{count} nights, {kept} kept, old footage {'deleted' if deleting else 'kept'}:")
     sizes = _size(store), _size(folder / "fresh")
     for unit, used, fresh in zip(("bytes", "files"), *sizes, strict=True):
