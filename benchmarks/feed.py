@@ -25,17 +25,17 @@ from bgdask.runtime.pool import connect
 from bgdask.settings import Compute
 from bgdask.stages.masks import span
 from bgdask.stages.plan import Choice, Plan, unfinished
-from bgdask.stages.stage import Processed, SpanJob, Worker
+from bgdask.stages.stage import Broadcast, Processed, SpanJob
 
 CAMERAS, HOURS, FPS, SHAPE = 100, 30 * 24, 25, (16, 16)
 SECONDS = 45
 
 
-def nothing(job: SpanJob, worker: Worker) -> Processed:
+def nothing(job: SpanJob, broadcast: Broadcast) -> Processed:
     return Processed(None)
 
 
-def blank(job: SpanJob, worker: Worker) -> Processed:
+def blank(job: SpanJob, broadcast: Broadcast) -> Processed:
     """All the files of a real span, for the driver to commit, with nothing decoded or modelled."""
 
     class Blank:
@@ -48,7 +48,7 @@ def blank(job: SpanJob, worker: Worker) -> Processed:
                 yield first, np.zeros((min(WINDOW, self.rows.stop - first), *SHAPE), np.uint8)
 
     span.Subtraction, placed.is_present = Blank, lambda *_: True
-    return job.stage.process(job, worker)
+    return job.stage.process(job, broadcast)
 
 
 def lay_out(root: Path) -> None:

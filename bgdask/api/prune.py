@@ -22,7 +22,7 @@ from bgdask.results.periods import Calendar
 from bgdask.settings import AnyPath, takes
 from bgdask.stages.pipeline import arrays_of, sample_margins
 from bgdask.stages.plan import Plan
-from bgdask.stages.stage import Stage, Worker
+from bgdask.stages.stage import Broadcast, Stage
 from bgdask.upkeep import Retention
 from bgdask.words import count
 
@@ -197,6 +197,6 @@ def _finish_cut_spans(store: Writer) -> None:
         ):
             yield camera.spans[0], None
 
-    plan, worker = Plan(store, first_span), Worker(store.state.recipes, store.state.current)
+    plan, broadcast = Plan(store, first_span), Broadcast(store.state.recipes, store.state.current)
     for job in plan.jobs():
-        commit(store, plan, job, job.stage.process(job, worker))
+        commit(store, plan, job, job.stage.process(job, broadcast))

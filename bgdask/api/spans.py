@@ -18,7 +18,7 @@ from bgdask.runtime.progress import Bar, progress
 from bgdask.runtime.tiles import on_threads
 from bgdask.stages.pipeline import STAGES, arrays_of, warm_up
 from bgdask.stages.plan import Choice, Plan
-from bgdask.stages.stage import Processed, SpanJob, Worker
+from bgdask.stages.stage import Broadcast, Processed, SpanJob
 from bgdask.words import count
 
 
@@ -35,13 +35,13 @@ def process(
 ) -> Tally:
     """Each choice is made once the work of the one before is done."""
     store.declare(list(STAGES), partial(arrays_of, store.settings))
-    worker, tally = Worker(store.state.recipes, store.state.current, tile, rebuild), Tally()
+    broadcast, tally = Broadcast(store.state.recipes, store.state.current, tile, rebuild), Tally()
     for choose in choices:
         plan = Plan(store, choose)
         if shown := next((stage for stage in STAGES if plan.frames(stage)), None):
             store.log(f"{shown} of {count(plan.frames(shown), 'frame')} to do")
             with progress("subtracting" if shown == MASKS else shown, plan.frames(shown)) as bar:
-                _Driver(pool, store, plan, worker, tally, bar, shown).run()
+                _Driver(pool, store, plan, broadcast, tally, bar, shown).run()
     return tally
 
 
@@ -50,7 +50,7 @@ class _Driver:
     pool: Pool
     store: Writer
     plan: Plan
-    worker: Worker
+    broadcast: Broadcast
     tally: Tally
     bar: Bar
     shown: str
@@ -80,7 +80,7 @@ class _Driver:
     def _commit_each(self, jobs: Iterable[SpanJob]) -> list[tuple[SpanJob, Crashed]]:
         crashed = []
         results = self.pool.map(
-            _on_worker, jobs, self.worker, bar=self.bar, size=self._size, warm_up=warm_up
+            _on_worker, jobs, self.broadcast, bar=self.bar, size=self._size, warm_up=warm_up
         )
         for job, result in results:
             if isinstance(result, Crashed):
@@ -114,9 +114,9 @@ def commit(store: Writer, plan: Plan, job: SpanJob, result: Processed) -> None:
     plan.finish(job, outdated)
 
 
-def _on_worker(job: SpanJob, worker: Worker) -> Processed:
+def _on_worker(job: SpanJob, broadcast: Broadcast) -> Processed:
     with room_for(job.stage.working_bytes(job.timeline.shape), node_threads()):
-        here = replace(worker, parallel=on_threads(node_threads()), advance=reporter())
+        here = replace(broadcast, parallel=on_threads(node_threads()), advance=reporter())
         return job.stage.process(job, here)
 
 

@@ -21,7 +21,7 @@ class Stage:
     name: str
     version: int
     """Of its method. Raise it when the same input would give other results."""
-    process: Callable[["SpanJob", "Worker"], "Processed"]
+    process: Callable[["SpanJob", "Broadcast"], "Processed"]
     reads: str | None = None
     """The stage whose results are its input, or None for the footage."""
     margins: Callable[[State], Margins] = lambda _: (0, 0)
@@ -57,7 +57,7 @@ class SpanJob(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Worker:
+class Broadcast:
     """What is broadcast to all the spans of a command, and what their node adds to it."""
 
     recipes: dict[str, Recipe]

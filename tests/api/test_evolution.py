@@ -21,7 +21,7 @@ pytestmark = [pytest.mark.usefixtures("here"), pytest.mark.filterwarnings("ignor
 AREA = StoredArray("area", ("time",), "int64", {"long_name": "foreground pixels"}, fill=-1)
 
 
-def measure(job, _worker):
+def measure(job, _broadcast):
     array, staged = job.stored.group.arrays["mask"], job.staging()
     block = ArrayReader(job.stored.root / job.stored.camera, array).read(job.stored.span.rows)
     staged.put(AREA, np.array([np.sum(array.decode(chunks) == 1) for chunks in block]))

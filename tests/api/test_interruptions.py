@@ -18,7 +18,7 @@ from bgdask.io.store import Store
 from bgdask.io.store.records import Pass
 from bgdask.stages.pipeline import STAGES
 from bgdask.stages.plan import job_for
-from bgdask.stages.stage import Worker
+from bgdask.stages.stage import Broadcast
 from tests import stores
 from tests.kills import Killed, die_at
 
@@ -118,8 +118,8 @@ def test_a_worker_presumed_dead_changes_nothing(pool, tmp_path, archive, expecte
     )
     bgdask.run(archive, store)
 
-    worker = Worker(before.state.recipes, before.state.current)
-    assert stale.stage.process(stale, worker).staged.written
+    broadcast = Broadcast(before.state.recipes, before.state.current)
+    assert stale.stage.process(stale, broadcast).staged.written
     assert drafts(store)
     assert bgdask.run(archive, store).frames == 0
     assert_finished(store, expected)

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from itertools import count
 
+from bgdask.api.intake.comparer import Comparer
 from bgdask.api.intake.holdings import Holdings
-from bgdask.api.intake.judge import Comparer
 from bgdask.io.archive import names
 from bgdask.io.archive.cameras import group, title
 from bgdask.io.archive.doubts import stated, without_counters

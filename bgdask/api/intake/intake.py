@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from bgdask.api.intake import cameras, clocks, folders, substreams, videos
+from bgdask.api.intake.comparer import Comparer
 from bgdask.api.intake.holdings import Holdings
-from bgdask.api.intake.judge import Comparer
 from bgdask.api.intake.reading import index_all, segments_of
 from bgdask.io.archive.corrections import doubt_lines, doubts
 from bgdask.io.archive.regions import by_group_name, check_cameras, ignored

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 
+from bgdask.api.intake.comparer import Comparer
 from bgdask.api.intake.holdings import Entry, Held, Holdings, stem_of
-from bgdask.api.intake.judge import Comparer
 from bgdask.io.archive.layer import Overlap
 from bgdask.io.archive.names import series_of
 from bgdask.io.archive.placed import PlacedSegment, Repeat

@@ -16,14 +16,14 @@ from bgdask.stages.masks.blobs import with_earlier
 from bgdask.stages.masks.sink import MaskSink
 from bgdask.stages.masks.sources import Sources
 from bgdask.stages.masks.subtract import Subtraction
-from bgdask.stages.stage import Processed, SpanJob, Worker
+from bgdask.stages.stage import Broadcast, Processed, SpanJob
 
 
-def process(job: SpanJob, worker: Worker) -> Processed:
+def process(job: SpanJob, broadcast: Broadcast) -> Processed:
     earlier = job.stored.record()
-    first = Pass(job.stored.group.recipe or worker.current)
+    first = Pass(job.stored.group.recipe or broadcast.current)
     passes = history.extended((earlier and earlier.made) or [first], job.rebuild)
-    span = _Passes(job, worker, job.staging(), Sources(job), passes, earlier)
+    span = _Passes(job, broadcast, job.staging(), Sources(job), passes, earlier)
     if earlier and job.stored.done:
         altered = job.stored.altered(earlier, frames=False)
         earlier.damaged += altered
@@ -38,8 +38,8 @@ def _make(span: "_Passes") -> Processed:
     share = 1 / (len(passes) + span.keeps_frames)
     if span.keeps_frames:
         frames = span.sources.reader().read(np.array(job.own))
-        for count in keep_frames(span.staged, frames, job.timeline.shape, span.worker.parallel):
-            span.worker.advance(count * share)
+        for count in keep_frames(span.staged, frames, job.timeline.shape, span.broadcast.parallel):
+            span.broadcast.advance(count * share)
     from_store = span.keeps_frames and bool(span.sources.absent)
     made = [span.apply(each, from_store, share) for each in passes]
     return span.finish(made[-1], Record(job.stage.version, absent=span.sources.absent))
@@ -71,7 +71,7 @@ class _Made(NamedTuple):
 @dataclass(frozen=True)
 class _Passes:
     job: SpanJob
-    worker: Worker
+    broadcast: Broadcast
     staged: StagedSpan
     sources: Sources
     passes: list[Pass]
@@ -80,12 +80,17 @@ class _Passes:
 
     @property
     def keeps_frames(self) -> bool:
-        return self.worker.recipes[self.worker.current].settings.keep_frames
+        return self.broadcast.recipes[self.broadcast.current].settings.keep_frames
 
     def apply(self, application: Pass, from_store: bool, share: float) -> _Made:
         """Model and classify with one recipe. This is a `share` of the span's work."""
-        job, worker, staged, shape = self.job, self.worker, self.staged, self.job.timeline.shape
-        recipe, reader = worker.recipes[application.recipe], self.sources.reader()
+        job, broadcast, staged, shape = (
+            self.job,
+            self.broadcast,
+            self.staged,
+            self.job.timeline.shape,
+        )
+        recipe, reader = broadcast.recipes[application.recipe], self.sources.reader()
         sink = MaskSink(
             staged,
             shape,
@@ -101,25 +106,25 @@ class _Passes:
             job.own,
             recipe.settings,
             Classifier.from_json(recipe.classifier),
-            parallel=worker.parallel,
-            tile=worker.tile,
+            parallel=broadcast.parallel,
+            tile=broadcast.tile,
             region=application.region,
             poses=outputs.read_poses(staged) if self._can_reuse_poses(application) else None,
         )
         for _, masks in result:
             sink.add(masks)
-            worker.advance(len(masks) * share)
+            broadcast.advance(len(masks) * share)
         self.sources.look_again(reader)
         if application.is_whole:
             outputs.write_poses(staged, result.poses, sink.frozen)
-        outputs.write_model(staged, job, result, application.region, worker.parallel)
+        outputs.write_model(staged, job, result, application.region, broadcast.parallel)
         return _Made(sink, None if from_store else reader, result.plate is not None)
 
     def _can_reuse_poses(self, application: Pass) -> bool:
         """They were found against the model of the last whole pass, which `absorb` shapes,
         and they name the frames that it was fitted to."""
         passes = application, history.since_whole(self.passes)[0]
-        now, then = (self.worker.recipes[made.recipe].settings.absorb for made in passes)
+        now, then = (self.broadcast.recipes[made.recipe].settings.absorb for made in passes)
         all_there = self.keeps_frames or not self.sources.absent
         return application.region is not None and now == then and all_there
 
@@ -134,7 +139,7 @@ class _Passes:
             version=min(record.version, earlier.version) if frozen else record.version,
             input=self.job.timeline.checksum(),
             made=list(dict.fromkeys(self.passes)) if frozen else history.since_whole(self.passes),
-            job=self.worker.rebuild,
+            job=self.broadcast.rebuild,
             lost=list(zip(edges[::2], edges[1::2], strict=True)),
             faults=sources.faults(made.reader, sink.lost, earlier.faults),
             frozen=frozen.total(),

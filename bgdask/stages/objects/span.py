@@ -21,16 +21,16 @@ from bgdask.kernels import objects as k
 from bgdask.stages.masks.blobs import BlobFinder
 from bgdask.stages.objects import tracking
 from bgdask.stages.objects.judging import Traits, frame_seconds, judge
-from bgdask.stages.stage import Processed, SpanJob, Worker
+from bgdask.stages.stage import Broadcast, Processed, SpanJob
 
 STEP_SECONDS = 0.25
 
 
-def process(job: SpanJob, worker: Worker) -> Processed:
+def process(job: SpanJob, broadcast: Broadcast) -> Processed:
     rows = job.timeline.rows(range(len(job.timeline)))
     blobs, staged, earlier = read_blobs(job, rows.time), job.staging(), job.stored.record()
     given = blobs.tobytes(), rows.time.tobytes(), rows.gap.tobytes(), repr(job.own).encode()
-    record = Record(job.stage.version, zlib.crc32(b"".join(given)), job=worker.rebuild)
+    record = Record(job.stage.version, zlib.crc32(b"".join(given)), job=broadcast.rebuild)
     same = earlier and (earlier.version, earlier.input) == (record.version, record.input)
     if earlier and same and not earlier.damaged and not job.rebuild:
         record = earlier
