@@ -112,7 +112,7 @@ class Format1(Bookkeeping):
         transaction.then()
         for camera in state.groups:
             try:
-                moving.append(self._save_camera(camera))
+                moving.append(self._save_camera(camera, self.root / transaction.folder))
             except Lost:
                 continue  # It is reported as lost in the new format too.
         for key in paths.UNUSABLE, paths.PRUNED, paths.REPORTED:
@@ -129,7 +129,7 @@ class Format1(Bookkeeping):
             )
         transaction.commit()
 
-    def _save_camera(self, name: str) -> Relocation:
+    def _save_camera(self, name: str, scratch: Location) -> Relocation:
         """What remains is to write the coordinates of rows that are still to do."""
         camera = StoredCamera(self, self._state, name)
         for folder in paths.days(name), *(paths.records(name, stage) for stage in _TABLES):
@@ -137,20 +137,21 @@ class Format1(Bookkeeping):
         for key, document in self._index(name).items():
             content = encode_document(document)
             for copy in paths.copies(key):
-                (self.root / copy).write_bytes(content)
+                (self.root / copy).write_bytes(content, scratch=scratch)
         spans = [camera.stored(span, stage) for stage in _TABLES for span in camera.spans]
-        list(requesting(self.root, partial(_save_record, self.root), spans))
+        list(requesting(self.root, partial(_save_record, self.root, scratch), spans))
         lengths = {dim: camera.group.lengths[dim] for dim in ("time", "span")}
         moves = {dim: [Move(range(length), 0)] for dim, length in lengths.items()}
         dirty = {dim: [span.part(dim) for span in camera.pending()] for dim in lengths}
         return Relocation(name, moves, lengths, dirty)
 
 
-def _save_record(root: Location, stored: Any) -> None:
+def _save_record(root: Location, scratch: Location, stored: Any) -> None:
     """A span whose record is damaged is left to do."""
     if record := stored.record():
         progress = record.progress if stored.done else Progress(1, Mark.REDO)
-        (root / stored._replace(progress=progress).key).write_bytes(pack_record(record))
+        key = stored._replace(progress=progress).key
+        (root / key).write_bytes(pack_record(record), scratch=scratch)
 
 
 def _spans(camera: str) -> str:

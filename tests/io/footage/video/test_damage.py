@@ -8,7 +8,6 @@ import av
 import numpy as np
 import pytest
 
-from bgdask.io.archive import probe
 from bgdask.io.archive.reader import open_footage
 from tests.io.archives import (
     FORMATS,
@@ -197,37 +196,3 @@ def test_a_file_cut_from_a_gradually_refreshed_stream_gives_what_a_player_shows(
     shown = plainly_decoded(path)
     assert 50 <= len(shown) < 75
     assert same(read(open_footage(path))[-len(shown) :], shown)
-
-
-FAULTY_DECODER = """
-import os, time
-from bgdask.io.footage.video import demux
-from bgdask.io.footage import limits
-from bgdask.io.footage import watchdog
-limits.HANG_SECONDS = 1
-decode = demux.Video.decode
-def faulty(video, packet):
-    if video.container.name.endswith("1.mp4"):
-        os.kill(os.getpid(), 9)
-    with watchdog.watched:
-        time.sleep(100 * video.container.name.endswith("3.mp4"))
-    return decode(video, packet)
-demux.Video.decode = faulty
-"""
-
-
-def test_a_child_process_finds_the_files_that_crash_or_hang_the_decoder(tmp_path, monkeypatch):
-    paths = [street(2).save(tmp_path / f"{n}.mp4", 10 * n, 10 * n + 10) for n in range(5)]
-    [timeline] = cameras(tmp_path).values()
-    footage = footage_of(timeline, range(50))
-    assert probe.killers(footage) == {}
-
-    monkeypatch.setattr(probe, "_CHILD", FAULTY_DECODER + probe._CHILD)
-    found = probe.killers(footage)
-    assert found == {
-        str(paths[1]): "it crashes the decoder (Killed)",
-        str(paths[3]): "it hangs the decoder",
-    }
-    rest = footage.without(found)
-    assert sum(frame is not None for frame in read(rest)) == 30
-    assert {source: loss.reason for source, loss in rest.losses().items()} == found

@@ -327,7 +327,7 @@ def test_a_new_size_inside_a_file_starts_a_new_camera(tmp_path, name, options):
     assert same(read(footage_of(first, range(50))), plainly_decoded(usual) * 2)
     assert same(read(footage_of(second, range(25))), plainly_decoded(wide))
     assert first.rows(range(50)).frame.tolist() == [*range(25), *range(50, 75)]
-    assert [row for row, _, _ in first.gaps()] == [25]
+    assert np.flatnonzero(first.rows(range(50)).gap[1:]).tolist() == [24]
 
 
 def test_a_new_pixel_format_inside_a_file_changes_nothing(tmp_path):
